@@ -1,0 +1,1 @@
+"""Photos in, parts and predictions out."""

@@ -1,0 +1,1 @@
+"""The methods that FEC is compared with."""
