@@ -1,16 +1,106 @@
 """The one way in which work is spread: over threads, or over whatever backend joblib has been given."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, lru_cache, partial
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
+import joblib
+from joblib.parallel import ThreadingBackend, get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from fec_lib.errors import FecError, InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_BATCHES_PER_WORKER = 4
+_cores = cache(joblib.cpu_count)
+_this_thread = threading.local()
+_blas_lock = threading.Lock()
+_blas_users = 0
+_blas_limits: dict[ThreadpoolController, Any] = {}
+
 
 def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[function(item) for item in items]` on every core. `function` must be pure and picklable."""
-    with threadpool_limits(1):
-        return Parallel(n_jobs=-1, prefer="threads")(delayed(function)(item) for item in items)
+    """`[function(item) for item in items]` on every core. `function` must be pure and picklable.
+
+    Each call of `function` has one BLAS and one OpenMP thread wherever it runs, so that its rounding is the same
+    on any number of cores or machines. A `spread` inside it is a plain loop, unless it is the only item.
+    """
+    items = list(items)
+    if getattr(_this_thread, "is_working", False):
+        return [function(item) for item in items]
+    with _one_native_thread():
+        if len(items) < 2:
+            return [function(item) for item in items]
+        if isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
+            # joblib's own threads are polled, which costs 10 ms a call.
+            with ThreadPoolExecutor(_cores()) as pool:
+                return list(pool.map(partial(_work, function), items))
+        # `function` and the arrays bound to it travel once a batch. Inside a partial they also escape Dask's
+        # scattering, whose data would be lost with a worker.
+        size = -(-len(items) // (_BATCHES_PER_WORKER * joblib.effective_n_jobs(-1)))
+        batches = (
+            partial(_work_through, function, items[start : start + size]) for start in range(0, len(items), size)
+        )
+        done = joblib.Parallel(n_jobs=-1, batch_size=1)(joblib.delayed(batch)() for batch in batches)
+        return [result for batch in done for result in batch]
+
+
+def use_cluster(address: str) -> None:
+    """From now on, send this thread's `spread` calls to the Dask scheduler at `address`, if there is one."""
+    if not address:
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise FecError("a scheduler needs the cluster extra: in the checkout, run pip install '.[cluster]'") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+        client.wait_for_workers(1, timeout=30)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler with a worker answers at {address!r}: {error}") from None
+    joblib.parallel_config(backend="dask", client=client)
+
+
+def _work(function: Callable[[Item], Result], item: Item) -> Result:
+    _this_thread.is_working = True
+    try:
+        with _one_native_thread():
+            return function(item)
+    finally:
+        _this_thread.is_working = False
+
+
+def _work_through(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    return [_work(function, item) for item in items]
+
+
+@lru_cache(1)
+def _native_pools(modules_loaded: int) -> tuple[ThreadpoolController, ThreadpoolController]:
+    """The BLAS and OpenMP libraries. Finding them takes milliseconds, so it is repeated only after an import."""
+    found = ThreadpoolController()
+    return found.select(user_api="blas"), found.select(user_api="openmp")
+
+
+@contextmanager
+def _one_native_thread() -> Iterator[None]:
+    """OpenMP's limit belongs to a thread. BLAS's belongs to the process, so the last user restores it."""
+    global _blas_users
+    with _blas_lock:
+        blas, openmp = _native_pools(len(sys.modules))
+        if blas not in _blas_limits:
+            _blas_limits[blas] = blas.limit(limits=1)
+        _blas_users += 1
+    try:
+        with openmp.limit(limits=1):
+            yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            while _blas_limits and not _blas_users:
+                _blas_limits.popitem()[1].restore_original_limits()
