@@ -59,7 +59,8 @@ def load_dataset(
     fold, seed = checked("fold", fold, int, 0, FOLDS - 1), checked("seed", seed, int, 0)
     if photos_per_class is not None:
         photos_per_class = checked("photos_per_class", photos_per_class, int, FEWEST_TRAINING_PHOTOS + 1)
-    layout = read_layout(Path(os.path.abspath(folder)), use_split=split == "listed")
+    root = Path(os.path.abspath(folder))  # noqa: PTH100 (a link keeps its own name)
+    layout = read_layout(root, use_split=split == "listed")
     entries = sorted({*layout.train, *(layout.test or [])})
     findings = inspect_files([entry.path for entry in entries], memo)
     skipped = layout.skipped + [Notice(layout.name(path), f.fault) for path, f in findings.items() if f.fault]

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -92,7 +93,7 @@ def _cause(path: str, error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
         return f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     if isinstance(error, UnidentifiedImageError):
-        return "not an image in a known format" if os.path.getsize(path) else "empty file"
+        return "not an image in a known format" if Path(path).stat().st_size else "empty file"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return f"truncated or damaged ({' '.join(str(error).split())})"

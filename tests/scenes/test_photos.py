@@ -28,8 +28,19 @@ def awkward(shared):
 
 @pytest.mark.parametrize(
     "name",
-    "exif_orientation_6.jpg cmyk.jpg progressive.jpg rgb_16bit.tif palette.png gif_named.jpg png_named.JPG "
-    "photo.webp iphone.HEIC gray.jpg gray_16bit.png".split(),
+    [
+        "exif_orientation_6.jpg",
+        "cmyk.jpg",
+        "progressive.jpg",
+        "rgb_16bit.tif",
+        "palette.png",
+        "gif_named.jpg",
+        "png_named.JPG",
+        "photo.webp",
+        "iphone.HEIC",
+        "gray.jpg",
+        "gray_16bit.png",
+    ],
 )
 def test_awkward_files_give_the_reference_pixels(awkward, name):
     with Image.open(awkward / "reference.jpg") as reference:
@@ -99,7 +110,7 @@ def test_a_photo_past_the_limit_is_refused_from_its_header(tmp_path):
     raw[16:24] = struct.pack(">II", 20_000, 15_001)
     raw[29:33] = struct.pack(">I", zlib.crc32(raw[12:29]))
     path.write_bytes(raw)
-    with pytest.raises(InputError, match="vast.png: larger than the limit of 300 megapixels"):
+    with pytest.raises(InputError, match=r"vast\.png: larger than the limit of 300 megapixels"):
         read_photo(path, 100)
 
 
