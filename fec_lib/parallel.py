@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
+import cloudpickle
 import joblib
 from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
@@ -41,20 +42,30 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
             # joblib's own threads are polled, which costs 10 ms a call.
             with ThreadPoolExecutor(_cores()) as pool:
                 return list(pool.map(partial(_work, function), items))
-        # `function` and the arrays bound to it travel once a batch. Inside a partial they also escape Dask's
-        # scattering, whose data would be lost with a worker.
-        size = -(-len(items) // (_BATCHES_PER_WORKER * joblib.effective_n_jobs(-1)))
-        batches = (
-            partial(_work_through, function, items[start : start + size]) for start in range(0, len(items), size)
-        )
-        done = joblib.Parallel(n_jobs=-1, batch_size=1)(joblib.delayed(batch)() for batch in batches)
-        return [result for batch in done for result in batch]
+        return _on_backend(function, items)
+
+
+def _on_backend(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    """Send a few large batches, as `function` and the arrays bound to it travel with each.
+
+    They travel as plain bytes. Dask would scatter arrays, which are then lost with a worker, and would deliver
+    them unaligned, which changes how NumPy rounds their products.
+    """
+    size = -(-len(items) // (_BATCHES_PER_WORKER * joblib.effective_n_jobs(-1)))
+    packed = cloudpickle.dumps(function)
+    batches = (cloudpickle.dumps(items[start : start + size]) for start in range(0, len(items), size))
+    done = joblib.Parallel(n_jobs=-1, batch_size=1)(joblib.delayed(_work_through)(packed, batch) for batch in batches)
+    return [result for batch in done for result in cloudpickle.loads(batch)]
 
 
 def use_cluster(address: str) -> None:
     """From now on, send this thread's `spread` calls to the Dask scheduler at `address`, if there is one."""
-    if not address:
-        return
+    if address:
+        joblib.parallel_config(backend="dask", client=connect(address))
+
+
+def connect(address: str) -> Any:
+    """A Dask client, once the scheduler has a worker."""
     try:
         from distributed import Client
     except ImportError:
@@ -64,7 +75,7 @@ def use_cluster(address: str) -> None:
         client.wait_for_workers(1, timeout=30)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler with a worker answers at {address!r}: {error}") from None
-    joblib.parallel_config(backend="dask", client=client)
+    return client
 
 
 def _work(function: Callable[[Item], Result], item: Item) -> Result:
@@ -76,8 +87,9 @@ def _work(function: Callable[[Item], Result], item: Item) -> Result:
         _this_thread.is_working = False
 
 
-def _work_through(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
-    return [_work(function, item) for item in items]
+def _work_through(packed: bytes, batch: bytes) -> bytes:
+    function = cloudpickle.loads(packed)
+    return cloudpickle.dumps([_work(function, item) for item in cloudpickle.loads(batch)])
 
 
 @lru_cache(1)

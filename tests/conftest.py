@@ -1,5 +1,7 @@
 import os
+import shutil
 from pathlib import Path
+from urllib.parse import unquote, urlparse
 
 import pytest
 from hypothesis import settings
@@ -26,3 +28,33 @@ def temporary_cache(tmp_path_factory):
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(users_cache / "huggingface")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def browse():
+    """A function that opens every page under a folder in Chromium, checks it, and says what each one shows."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    def look(folder):
+        seen, requests = {}, []
+        with sync_playwright() as playwright:
+            tab = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+            tab.on("request", lambda request: requests.append(request.url))
+            tab.on("console", lambda message: requests.append(message.text))  # Where a blocked request shows.
+            for path in folder.rglob("*.html"):
+                requests.clear()
+                tab.goto(path.as_uri())
+                assert [url for url in requests if not url.startswith("data:")] == [tab.url], path
+                assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)"), path
+                assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+                for link in map(urlparse, tab.evaluate("[...document.links].map(link => link.href)")):
+                    assert link.scheme != "file" or Path(unquote(link.path)).is_file(), (path, link)
+                seen[path] = tab.evaluate(
+                    """({heading: document.querySelector("h1").innerText, text: document.body.innerText,
+                        images: document.images.length, formulas: document.querySelectorAll("math").length})"""
+                )
+        return seen
+
+    return look

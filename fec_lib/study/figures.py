@@ -5,6 +5,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
 
 from fec_lib.study.files import atomic
@@ -16,7 +17,7 @@ _MOST_VECTOR_MARKS = 2000
 def use_style() -> None:
     colours = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b6b6b", "#7b4fa3"]
     mpl.rcParams["text.parse_math"] = False  # A `$` in a class name is not mathematics.
-    mpl.rc("axes", prop_cycle=mpl.rcsetup.cycler(color=colours), titlesize=11, axisbelow=True)
+    mpl.rc("axes", prop_cycle=cycler(color=colours), titlesize=11, axisbelow=True)
     mpl.rc("axes.spines", top=False, right=False)
     mpl.rc("figure", figsize=(8, 4))
     mpl.rc("pdf", fonttype=42)

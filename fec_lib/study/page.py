@@ -22,7 +22,7 @@ from fec_lib.study.cache import Cache, versions
 from fec_lib.study.claims import Claim
 from fec_lib.study.figures import save_figure, shows_photos, use_style
 from fec_lib.study.files import write_json
-from fec_lib.study.records import NO_VERDICT, claim_rows, save_table
+from fec_lib.study.records import NO_VERDICT, claim_rows, hardware, save_table
 
 SYNTHETIC = "Synthetic data"
 
@@ -53,6 +53,7 @@ class Page:
             "synthetic": self.synthetic,
             "parameters": {k: v for k, v in (parameters or {}).items() if k not in ("data", "out") and v is not None},
             "versions": versions(),
+            "hardware": hardware(),
             "answer": None,
             "claims": {},
             "tables": {},
@@ -63,7 +64,7 @@ class Page:
         self._save()
         if self.synthetic:
             self.say(
-                "> **Synthetic data.** {name} is generated: it shows how the method works, and gives no verdict on a paper.",
+                "> **Synthetic data.** {name} is generated: it shows the method at work, and judges no paper.",
                 name=dataset,
             )
 
