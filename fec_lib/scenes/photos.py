@@ -72,7 +72,7 @@ def _from_file(path: str, short_side: int) -> Image.Image:
             file.load()
             turn = _UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
         image = _rgb(_from_array(np.asarray(file), path) if file.mode[0] in "IF" else file)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # decoders raise almost anything on a damaged file
         raise UnreadablePhoto(path, _cause(path, error)) from error

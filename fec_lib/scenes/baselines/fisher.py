@@ -49,7 +49,7 @@ def fit_mixture(points: np.ndarray, count: int, rng: np.random.Generator) -> Mix
     variances = np.tile(points.var(0) + _VARIANCE_FLOOR, (count, 1))
     mixture = Mixture(np.full(count, 1 / count, np.float32), means, variances)
     for _ in range(_EM_ROUNDS):
-        mass, first, second = _split(sum(spread(partial(_moments, mixture), np.array_split(points, 16))))
+        mass, first, second = _split(np.sum(spread(partial(_moments, mixture), np.array_split(points, 16)), axis=0))
         means = first / mass
         mixture = Mixture(mass[:, 0] / len(points), means, np.maximum(second / mass - means**2, _VARIANCE_FLOOR))
     return mixture
