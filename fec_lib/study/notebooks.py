@@ -1,6 +1,7 @@
 """Where the notebooks are, and the parameters that they declare."""
 
 import ast
+import math
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +30,7 @@ class Parameter(NamedTuple):
         value: Any = text
         with suppress(ValueError):
             value = float(text)
-            value = int(text)
+            value = int(text) if math.isfinite(value) else text
         return checked(name, value, self.kind)
 
 

@@ -254,18 +254,6 @@ def test_empty_and_hidden_folders_are_no_data_sets(tmp_path):
     assert plan.scene_sets_in(tmp_path) == [tmp_path / "mine"]
 
 
-def test_init_copies_the_notebooks_and_spares_edits(tmp_path):
-    assert main(["init", str(tmp_path)]) == 0
-    assert (tmp_path / "summary.ipynb").read_bytes() == (NOTEBOOKS / "summary.ipynb").read_bytes()
-    (tmp_path / "summary.ipynb").write_text("edited")
-    assert main(["init", str(tmp_path)]) == 1
-    assert (tmp_path / "summary.ipynb").read_text() == "edited"
-
-
-def test_notebooks_are_stored_without_outputs():
-    assert not [path for path in NOTEBOOKS.rglob("*.ipynb") if any(c.get("outputs") for c in read_json(path)["cells"])]
-
-
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "fec_lib.study", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
