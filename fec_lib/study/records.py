@@ -82,10 +82,8 @@ def verdict_sentence(runs: Sequence[Record]) -> str:
     header, *rows = verdict_rows(runs)
     if rows:
         counts = Counter(verdict for row in rows for verdict in row[1:] if verdict != NOT_RUN)
-        return (
-            f"Of {counts.total()} tests of a claim on {', '.join(header[1:])}, {counts['holds']} hold, "
-            f"{counts['fails']} fail and {counts['cannot tell']} cannot tell."
-        )
+        tally = ", ".join(f"{counts[verdict]} “{verdict}”" for verdict in markup.VERDICT_STYLES)
+        return f"The claims were tested on {', '.join(header[1:])}. The verdicts: {tally}."
     if not runs:
         return "Nothing has been run yet."
     if all(run["synthetic"] for run in runs):

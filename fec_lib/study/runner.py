@@ -70,10 +70,11 @@ def run(jobs: Sequence[Job], out: Path) -> None:
 def _with_distinct_names(jobs: Sequence[Job]) -> list[Job]:
     taken, named = {OVERVIEW, "index.html"}, []
     for job in jobs:
-        name, count = job.name, 1
+        stem = job.name.encode(errors="replace").decode()  # A file name need not be valid text.
+        name, count = stem, 1
         while job.data and name.casefold() in taken:
             count += 1
-            name = f"{job.name}-{count}"
+            name = f"{stem}-{count}"
         taken.add(name.casefold())
         named.append(replace(job, name=name))
     return named
