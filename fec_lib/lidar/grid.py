@@ -1,0 +1,126 @@
+"""Square cells and buffered blocks. Only occupied ones exist, so a stray point costs nothing."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from fec_lib.parallel import spread
+
+Item = TypeVar("Item")
+
+_ROW = 1 << 32
+_POINTS_IN_FLIGHT = 6_000_000  # buffered blocks are copies, so only so many exist at once
+
+
+def cell_keys(xyz: np.ndarray, size: float) -> np.ndarray:
+    """One integer per point for its cell. Cells are fixed to the CRS's origin, so neighbouring tiles share them."""
+    keys = np.floor(xyz[:, 0] / size).astype(np.int64)
+    keys *= _ROW
+    keys += np.floor(xyz[:, 1] / size).astype(np.int64)
+    return keys
+
+
+def number(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys, and each key's place among them: `np.unique`, in a third of its time and memory.
+
+    >>> [a.tolist() for a in number(np.array([7, 3, 7]))]
+    [[3, 7], [1, 0, 1]]
+    """
+    distinct = np.sort(keys)
+    distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
+    return distinct, np.searchsorted(distinct, keys)
+
+
+def point_spacing(xyz: np.ndarray) -> float:
+    """Metres between points in plan, around the typical point: lakes and strays do not count."""
+    for size in (8, 16, 32, 64):
+        counts = np.unique(cell_keys(xyz, size), return_counts=True)[1]
+        typical = np.quantile(counts, 0.5, weights=counts, method="inverted_cdf")
+        if typical >= 8:
+            break
+    return size / float(np.sqrt(typical))
+
+
+def raster_index(xyz: np.ndarray, size: float, align: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's place (x, y) in a raster over one block, whose corner is a multiple of `align` cells."""
+    i, j = (np.floor(xyz[:, axis] / size).astype(np.int64) for axis in (0, 1))
+    return i - i.min() // align * align, j - j.min() // align * align
+
+
+def highest(i: np.ndarray, j: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A raster of the greatest value in each cell; -inf where there is none."""
+    shape = i.max() + 1, j.max() + 1
+    raster = np.full(shape[0] * shape[1], -np.inf)
+    np.maximum.at(raster, i * shape[1] + j, values.astype(float))
+    return raster.reshape(shape)
+
+
+def by_blocks(
+    function: Callable[..., np.ndarray], xyz: np.ndarray, *columns: np.ndarray, size: float, buffer: float
+) -> np.ndarray:
+    """`function(xyz, *columns)`, which gives a row per point, run on every core in blocks with a buffer around each."""
+    keys, block = number(cell_keys(xyz, size))
+    order = np.argsort(block.astype(np.min_scalar_type(len(keys))), kind="stable")
+    members = dict(zip(keys.tolist(), np.split(order, np.cumsum(np.bincount(block))[:-1]), strict=True))
+    del block
+
+    def gather(key: int) -> tuple[int, list[np.ndarray]]:
+        core = members[key]
+        centre = (np.floor(xyz[core[0], :2] / size) + 0.5) * size
+        chosen = [core]
+        for step in (-_ROW - 1, -_ROW, 1 - _ROW, -1, 1, _ROW - 1, _ROW, _ROW + 1):
+            near = members.get(key + step, core[:0])
+            for axis in (0, 1):
+                near = near[np.abs(xyz[:, axis][near] - centre[axis]) < size / 2 + buffer]
+            chosen.append(near)
+        rows = np.concatenate(chosen)
+        return len(core), [array.take(rows, axis=0) for array in (xyz, *columns)]
+
+    parts = []
+    for batch in batches({key: len(rows) for key, rows in members.items()}, _POINTS_IN_FLIGHT):
+        parts += spread(partial(_core_rows, function), map(gather, batch))
+    result = np.empty((len(xyz), *parts[0].shape[1:]), parts[0].dtype)
+    result[order] = np.concatenate(parts)
+    return result
+
+
+def batches(sizes: dict[Item, int], limit: int) -> list[list[Item]]:
+    """The keys of `sizes` in order, in runs whose sizes add up to `limit` at most, or of one key.
+
+    >>> batches({"a": 2, "b": 1, "c": 9, "d": 1}, 3)
+    [['a', 'b'], ['c'], ['d']]
+    """
+    runs: list[list[Item]] = []
+    room = -1
+    for item, size in sizes.items():
+        if size > room:
+            runs.append([])
+            room = limit
+        runs[-1].append(item)
+        room -= size
+    return runs
+
+
+def _core_rows(function: Callable[..., np.ndarray], block: tuple[int, list[np.ndarray]]) -> np.ndarray:
+    n_core, arrays = block
+    return function(*arrays)[:n_core].copy()
+
+
+def dilate(raster: np.ndarray, radius: int) -> np.ndarray:
+    """Maximum over a square of side 2 * radius + 1, by doubling. SciPy's would add a third to a small tile's time."""
+    out = np.pad(raster, radius, constant_values=-np.inf)
+    for _ in range(2):
+        width = 1
+        while width < 2 * radius + 1:
+            step = min(width, 2 * radius + 1 - width)
+            out = np.maximum(out[:-step], out[step:])
+            width += step
+        out = out.T
+    return out
+
+
+def erode(raster: np.ndarray, radius: int) -> np.ndarray:
+    """Minimum over a square of side 2 * radius + 1."""
+    return -dilate(-raster, radius)

@@ -1,0 +1,181 @@
+"""The chain from points to classes: describe each point, boost-cluster a sample, name the clusters, look them up.
+
+A point's features are rounded and packed into one code. A survey is then summed up by a count per code, which
+depends neither on the order of its points nor on how it is cut into tiles.
+"""
+
+from dataclasses import dataclass
+from os import PathLike
+from types import ModuleType
+
+import laspy
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fec_lib.errors import InputError
+from fec_lib.lidar import geometry_features, pulse_features
+from fec_lib.lidar.boosting import BASES, Ensemble, boost
+from fec_lib.lidar.classes import GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, OTHER, VEGETATION
+from fec_lib.lidar.recipes import RECIPES, LidarRecipe
+from fec_lib.lidar.terrain import height_above_terrain
+from fec_lib.lidar.tile import Tile, read_tile, tile_from_arrays, tile_from_las
+from fec_lib.recipe import checked
+
+FEATURES: dict[str, ModuleType] = {"pulses": pulse_features, "geometry": geometry_features}
+_BITS = 20
+_NOT_CLUSTERED = 1 << _BITS
+_SAMPLE = 3000
+
+
+@dataclass(frozen=True)
+class Description:
+    """Per point: its features as a code, its height in metres (NaN if unknown), and whether the filter found ground."""
+
+    codes: np.ndarray
+    height: np.ndarray
+    ground: np.ndarray
+
+    def counts(self) -> np.ndarray:
+        """How many points have each code."""
+        return np.bincount(self.codes, minlength=_NOT_CLUSTERED + 1)[:-1]
+
+    def features(self, recipe: LidarRecipe) -> np.ndarray:
+        """(n, features) between 0 and 1; NaN for points that are not clustered."""
+        return np.where((self.codes == _NOT_CLUSTERED)[:, None], np.nan, decode(self.codes, recipe))
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """The sample, its rounds, each cluster's mean features and class, and the class of every code."""
+
+    sample: np.ndarray
+    ensemble: Ensemble
+    signatures: np.ndarray
+    names: np.ndarray
+    table: np.ndarray
+
+
+def label_points(
+    points: str | PathLike[str] | laspy.LasData | Tile | ArrayLike,
+    return_number: ArrayLike | None = None,
+    number_of_returns: ArrayLike | None = None,
+    *,
+    recipe: str | LidarRecipe = "improved",
+    seed: int = 0,
+) -> np.ndarray:
+    """The LAS class of each point: 2 ground, 3 to 5 vegetation by height, 6 building, 1 other. Noise stays noise.
+
+    `points` is a LAS or LAZ file or laspy's `LasData`, read in its declared units, or an (n, 3) array in metres,
+    which may come with its return numbers.
+
+    >>> lawn = np.mgrid[:30, :30, :1].reshape(3, -1).T
+    >>> set(label_points(lawn).tolist())
+    {2}
+    """
+    if not isinstance(recipe, LidarRecipe):
+        if recipe not in RECIPES:
+            raise InputError(f"recipe must be one of {', '.join(RECIPES)}, not {recipe!r}")
+        recipe = RECIPES[recipe]
+    seed = checked("seed", seed, int, 0)
+    if isinstance(points, str | PathLike):
+        tile = read_tile(points)
+    elif isinstance(points, laspy.LasData):
+        tile = tile_from_las(points)
+    else:
+        tile = points if isinstance(points, Tile) else tile_from_arrays(points, return_number, number_of_returns)
+    description = describe(tile, recipe)
+    return classify(description, class_table(description.counts(), recipe, seed), tile.classes_of_noise(), recipe)
+
+
+def describe(tile: Tile, recipe: LidarRecipe, spacing: float | None = None) -> Description:
+    """Heights, ground and features of a tile's points. `spacing` is the survey's, if the tile is part of one."""
+    n, usable = len(tile.xyz), ~tile.noise
+    result = Description(np.full(n, _NOT_CLUSTERED, np.int32), np.full(n, np.nan, np.float32), np.zeros(n, bool))
+    if not usable.any():
+        return result
+    spacing = spacing or tile.spacing()
+    xyz, early = (tile.xyz, tile.early) if usable.all() else (tile.xyz[usable], tile.early[usable])
+    if recipe.terrain:
+        result.height[usable], result.ground[usable] = height_above_terrain(xyz, early, spacing)
+    else:
+        result.height[usable] = xyz[:, 2] - np.quantile(xyz[:, 2], 0.01)
+    del xyz
+
+    if recipe.lidar_features == "geometry":
+        if not recipe.terrain:
+            result.ground[:] = np.abs(result.height) < 0.5
+        rows = np.flatnonzero(~result.ground & (result.height > -1))
+    else:
+        rows = np.flatnonzero(np.isfinite(result.height))
+    if len(rows):
+        describe_rows = FEATURES[recipe.lidar_features].describe
+        result.codes[rows] = _encode(describe_rows(tile.xyz.take(rows, axis=0), result.height[rows], tile.early[rows], spacing))
+    return result
+
+
+def cluster(counts: np.ndarray, recipe: LidarRecipe, seed: int) -> Clustering:
+    """Boost-cluster a sample of the counted codes, and name each cluster by the mean features of its members."""
+    codes = np.flatnonzero(counts)
+    if not len(codes):
+        raise InputError("there is nothing to cluster: every point is ground or noise")
+    share = np.cumsum(counts[codes] ** recipe.sample_power)
+    sample = decode(codes[np.searchsorted(share, (np.arange(_SAMPLE) + 0.5) / _SAMPLE * share[-1])], recipe)
+    base, rng = BASES[recipe.base], np.random.default_rng(seed)
+    if recipe.boost_rounds:
+        ensemble = boost(sample, recipe.clusters, recipe.boost_rounds, base, recipe.quality, rng)
+    else:  # one round with the only vote, on the whole sample
+        ensemble = Ensemble(base(sample, recipe.clusters, rng)[None], np.zeros(1), np.full((1, _SAMPLE), 1 / _SAMPLE))
+
+    rows = decode(codes, recipe)
+    found = ensemble.predict(rows)
+    weights = np.diff(share, prepend=0)
+    with np.errstate(invalid="ignore"):  # a cluster may win no vote
+        sums = np.column_stack([np.bincount(found, weights * column, recipe.clusters) for column in rows.T])
+        signatures = sums / np.bincount(found, weights, recipe.clusters)[:, None]
+    names, used = np.full(recipe.clusters, OTHER), np.unique(found)
+    names[used] = FEATURES[recipe.lidar_features].name(signatures[used])
+    return Clustering(sample, ensemble, signatures, names, _table(codes, names[found]))
+
+
+def class_table(counts: np.ndarray, recipe: LidarRecipe, seed: int) -> np.ndarray:
+    """The class of every code, by boost-clustering."""
+    return cluster(counts, recipe, seed).table if counts.any() else _table([], [])
+
+
+def unclustered_table(counts: np.ndarray, recipe: LidarRecipe) -> np.ndarray:
+    """The class of every code by the naming rule alone, to show what clustering adds."""
+    codes = np.flatnonzero(counts)
+    return _table(codes, FEATURES[recipe.lidar_features].name(decode(codes, recipe)))
+
+
+def classify(description: Description, table: np.ndarray, noise: np.ndarray, recipe: LidarRecipe) -> np.ndarray:
+    """Each point's LAS class. `noise` holds the class of flagged noise, and 0 elsewhere."""
+    classes = table[description.codes]
+    if recipe.terrain:  # the filter has the last word on ground
+        classes[classes == GROUND] = VEGETATION
+        leafy = classes == VEGETATION
+        classes[leafy & (description.height < 2)] = MEDIUM_VEGETATION
+        classes[leafy & (description.height < 0.5)] = LOW_VEGETATION
+    classes[description.ground] = GROUND
+    return np.where(noise > 0, noise, classes)
+
+
+def decode(codes: np.ndarray, recipe: LidarRecipe) -> np.ndarray:
+    """The features, (n, features), that codes stand for."""
+    n = len(FEATURES[recipe.lidar_features].NAMES)
+    top = (1 << _BITS // n) - 1
+    return np.column_stack([(codes >> _BITS // n * place & top) / top for place in range(n)])
+
+
+def _encode(features: np.ndarray) -> np.ndarray:
+    bits = _BITS // features.shape[1]
+    codes = np.zeros(len(features), np.int32)
+    for place, column in enumerate(features.T):
+        codes |= np.rint(np.fmax(column, 0, dtype=np.float32) * ((1 << bits) - 1)).astype(np.int32) << bits * place
+    return np.where(np.isnan(features[:, 0]), _NOT_CLUSTERED, codes)
+
+
+def _table(codes: ArrayLike, classes: ArrayLike) -> np.ndarray:
+    table = np.full(_NOT_CLUSTERED + 1, OTHER, np.uint8)
+    table[np.asarray(codes, int)] = classes
+    return table

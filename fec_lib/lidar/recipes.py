@@ -1,0 +1,25 @@
+"""The two LiDAR recipes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fec_lib.recipe import Recipe, setting
+
+
+@dataclass(frozen=True)
+class LidarRecipe(Recipe):
+    terrain: bool = setting(False, "Find ground with the terrain filter, and measure heights from it")
+    lidar_features: Literal["pulses", "geometry"] = setting(
+        "pulses", "The paper's two rasters of first and last pulses, or five measures of each point's surroundings"
+    )
+    clusters: int = setting(3, "Clusters to find; each is then named by its signature", 2, 200)
+    sample_power: float = setting(1.0, "Sample by frequency to this power; under 1, rare things get clusters too", 0, 1)
+    boost_rounds: int = setting(10, "Rounds of boosting; 0 runs the base clusterer once, alone", 0, 200)
+    base: Literal["kmeans", "fuzzy"] = setting("kmeans", "The base clusterer: k-means or fuzzy c-means")
+    quality: Literal["corrected", "printed"] = setting("corrected", "CQ as 1 - good + bad, or as printed: - bad")
+
+
+RECIPES = {
+    "paper": LidarRecipe("paper"),
+    "improved": LidarRecipe("improved", terrain=True, lidar_features="geometry", clusters=40, sample_power=0.5),
+}

@@ -1,0 +1,135 @@
+"""The bodies of `fec-study label` and of `check` for tiles, and the checks before a LiDAR study."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fec_lib.errors import InputError
+from fec_lib.lidar.classes import NAMES, merged
+from fec_lib.lidar.recipes import RECIPES
+from fec_lib.lidar.survey import label_tiles
+from fec_lib.lidar.tile import Tile, is_labelled_copy, read_tile, write_labelled
+from fec_lib.study.files import atomic
+
+
+def find_tiles(paths: Sequence[Path]) -> list[Path]:
+    """The files given, and the LAS and LAZ files directly inside the folders given, each once."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        files = [path]
+        if path.is_dir():
+            files = sorted(f for f in path.iterdir() if f.suffix.lower() in (".las", ".laz") and f.name[0] != ".")
+            if not files:
+                raise InputError(f"{path} holds no .las or .laz file")
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def tile_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's stem. A stem that is already taken, in any letter case, gets _2, _3 and so on."""
+    stems = [Path(path).stem for path in paths]
+    reserved, taken, names = {stem.casefold() for stem in stems}, set(), []
+    for stem in stems:
+        if stem.casefold() in taken:
+            stem = next(name for n in count(2) if (name := f"{stem}_{n}").casefold() not in taken | reserved)
+        taken.add(stem.casefold())
+        names.append(stem)
+    return names
+
+
+def label(paths: Sequence[Path], out: Path) -> int:
+    """Write `out/<stem>.laz` for every good tile. The exit code is 1 if any was bad."""
+    tiles = find_tiles(paths)
+    targets = {tile: out / f"{name}.laz" for tile, name in zip(tiles, tile_names(tiles), strict=True)}
+    inputs = {_identity(tile) for tile in tiles if tile.exists()}
+    for target in filter(Path.exists, targets.values()):
+        if _identity(target) in inputs:
+            raise InputError(f"{target} is an input, and would be overwritten; choose another --out")
+        if not is_labelled_copy(target):
+            raise InputError(f"{target} exists, and fec-study did not write it; move it or choose another --out")
+    out.mkdir(parents=True, exist_ok=True)
+
+    failures = 0
+    write = partial(_write, {tile.absolute(): target.absolute() for tile, target in targets.items()})
+    given = {tile.absolute(): tile for tile in tiles}  # a cluster's workers have their own working folders
+    with tempfile.TemporaryDirectory(prefix=".labelling-", dir=out) as scratch:  # the system's may be in memory
+        for outcome in label_tiles(list(given), write, Path(scratch), RECIPES["improved"]):
+            tile = given[outcome.path]
+            if outcome.counts is None:
+                failures += 1
+                print(f"fec-study: {outcome.error.replace(str(outcome.path), str(tile), 1)}", file=sys.stderr)
+            else:
+                print(f"{tile} -> {targets[tile]}: {'; '.join([_shares(outcome.counts), *outcome.notes])}", flush=True)
+    return int(failures > 0)
+
+
+def check(paths: Sequence[Path]) -> int:
+    """Print each tile's points, density, units and CRS. The exit code is 1 if any would be refused."""
+    failures = 0
+    for path in find_tiles(paths):
+        try:
+            tile = read_tile(path)
+        except InputError as error:
+            failures += 1
+            print(f"fec-study: {error}", file=sys.stderr)
+        else:
+            print(f"{path}:", *(f"  {name}: {value}" for name, value in facts(tile).items()), sep="\n")
+    return int(failures > 0)
+
+
+def facts(tile: Tile) -> dict[str, str]:
+    """What a run would use of a tile."""
+    width, depth = np.ptp(tile.bounds(), axis=0)
+    early = f"{tile.early.mean():.0%} of points are followed by a later return"
+    return {
+        "points": f"{len(tile.xyz):,}, of which {tile.noise.sum():,} are flagged as noise",
+        "extent": f"{width:,.0f} x {depth:,.0f} m",
+        "density": f"{tile.spacing() ** -2:.3g} pulses per square metre",
+        "units": str(tile.units),
+        "CRS": tile.units.crs.name if tile.units.crs else "none that can be read",
+        "returns": early if tile.early.any() else tile.notes()[-1],
+        "input classes": _shares(np.bincount(tile.classes, minlength=256)),
+    }
+
+
+def validate(path: Path, parameters: Mapping[str, Any]) -> None:
+    """Raise `InputError` if the study cannot run on this tile with these parameters."""
+    subset(read_tile(path), parameters.get("bbox") or "")
+
+
+def subset(tile: Tile, bbox: str) -> np.ndarray:
+    """Which points lie in "west,south,east,north", given in the file's own coordinates; all, if `bbox` is empty."""
+    if not bbox:
+        return np.ones(len(tile.xyz), bool)
+    try:
+        box = np.array(str(bbox).strip("()[]").replace(",", " ").split(), float).reshape(2, 2)
+    except ValueError:
+        raise InputError(f"bbox must be four numbers, west,south,east,north, not {bbox!r}") from None
+    inside = tile.inside(box * tile.units.xy)
+    if not inside.any():
+        covered = ",".join(f"{edge:.0f}" for edge in tile.bounds().ravel() / tile.units.xy)
+        raise InputError(f"no point lies in bbox {bbox}; the tile covers {covered}")
+    return inside
+
+
+def _write(targets: dict[Path, Path], source: Path, classes: np.ndarray) -> None:
+    with atomic(targets[source]) as draft:
+        write_labelled(source, draft, classes)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _shares(counts: np.ndarray) -> str:
+    totals = np.bincount(merged(np.arange(len(counts))), counts)
+    return ", ".join(f"{totals[code] / counts.sum():.0%} {name}" for code, name in NAMES.items())
