@@ -11,6 +11,7 @@ PHOTOS = {"train": 30, "test": 10}
 _OVERSAMPLING = 2
 _PLANTED = "planted.json"
 _CLUTTER = 14
+_THICKETS, _TWIGS = 3, 160
 _SECOND_PART_CHANCE = 0.75
 _DECOY_CHANCE = 0.4
 
@@ -59,9 +60,12 @@ def _scene(label: str, rng: np.random.Generator) -> tuple[Image.Image, list[list
     decoys = list(rng.choice(foreign, int(rng.random() < _DECOY_CHANCE)))
     # Each part gets its own sixth of the photo, so that none hides another.
     slot, boxes = extent / (3, 2), []
-    for part, place in zip(own + decoys, rng.permutation(6), strict=False):
+    slots = slot * rng.permutation(list(np.ndindex(3, 2)))
+    for origin in slots[-_THICKETS:]:
+        _draw_thicket(pen, origin, slot, rng)
+    for part, origin in zip(own + decoys, slots, strict=False):
         size = extent[1] * rng.uniform(1 / 4, 1 / 3)
-        corner = slot * (place % 3, place // 3) + rng.uniform(4, slot - size - 4)
+        corner = origin + rng.uniform(4, slot - size - 4)
         box = np.array([corner, corner + size])
         pen.ellipse(box.ravel().tolist(), fill=tuple(rng.integers(150, 250, 3)))
         _draw(pen, part, corner, size, rng)
@@ -70,6 +74,14 @@ def _scene(label: str, rng: np.random.Generator) -> tuple[Image.Image, list[list
     grain = rng.normal(0, 5, (HEIGHT, WIDTH, 1))
     pixels = np.asarray(image.reduce(_OVERSAMPLING)) + grain
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), boxes[: len(own)]
+
+
+def _draw_thicket(pen: ImageDraw.ImageDraw, corner: np.ndarray, extent: np.ndarray, rng: np.random.Generator) -> None:
+    """Like foliage: more edges than any part, and no meaning. The paper's edge band is there to drop such patches."""
+    ink = tuple(rng.integers(60, 160, 3))
+    starts = corner + rng.uniform(0, extent, (_TWIGS, 2))
+    for twig in np.hstack([starts, starts + rng.normal(0, 5 * _OVERSAMPLING, starts.shape)]).tolist():
+        pen.line(twig, fill=ink, width=_OVERSAMPLING)
 
 
 def _draw(pen: ImageDraw.ImageDraw, strokes: str, corner: np.ndarray, size: float, rng: np.random.Generator) -> None:
