@@ -37,7 +37,6 @@ def tokens(photos: Sequence[Photo], side: int) -> tuple[np.ndarray, np.ndarray]:
     Each photo is squeezed whole into a square and runs alone on one core, which is as fast as a batch and makes
     its tokens independent of the other photos.
     """
-    weights_folder()
     patches, overall = np.empty((len(photos), side, side, WIDTH), np.float16), np.empty((len(photos), WIDTH), "f")
     for start in range(0, len(photos), _PHOTOS_AT_ONCE):
         found = spread(partial(photo_tokens, side=side), photos[start : start + _PHOTOS_AT_ONCE])
@@ -79,12 +78,13 @@ def weights_folder() -> Path:
 
 @cache
 def _weights() -> dict[str, "Tensor"]:
+    file = weights_folder() / "model.safetensors"  # first, since it explains a missing extra
     import torch
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
     try:
-        weights = load_file(file := weights_folder() / "model.safetensors")
+        weights = load_file(file)
     except SafetensorError as error:
         raise InputError(f"{file} is damaged: run `hf download {MODEL} --force-download`") from error
     # Without hardware for it, bfloat16 is slower than float32.

@@ -48,6 +48,7 @@ def test_tokens_agree_with_transformers(weights, monkeypatch, request, allow_bfl
 
 def test_without_the_extra_one_line_says_what_to_do(monkeypatch):
     backbone.weights_folder.cache_clear()
+    backbone._weights.cache_clear()
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r"need the deep extra: .*\[deep\]'$"):
         backbone.tokens(PHOTOS, 6)
