@@ -154,3 +154,7 @@ def _results(args: argparse.Namespace) -> None:
     if args.data:
         run_experiments(args.data, args.peers or args.data.resolve().parent / "peers", args.out / "run")
     print(write_results(args.out))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -91,7 +91,7 @@ def test_tiles_on_a_cluster_equal_those_on_one_machine(tmp_path):
         tile.write_bytes(town.read_bytes())
 
     def labelled(name, *options):
-        command = [sys.executable, "-m", "fec_lib.study", "label", *tiles, "--out", tmp_path / name, *options]
+        command = [sys.executable, "-m", "fec_lib.study.cli", "label", *tiles, "--out", tmp_path / name, *options]
         subprocess.run(command, check=True)
         return [(tmp_path / name / f"{tile.stem}.laz").read_bytes() for tile in tiles]
 

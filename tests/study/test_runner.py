@@ -190,7 +190,7 @@ def test_a_failed_run_leaves_the_last_good_report(command, tmp_path, capsys):
 @pytest.mark.parametrize("how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_an_interrupted_run_does_not_look_finished_and_leaves_no_kernel(command, tmp_path, how):
     started = tmp_path / "started"
-    process = subprocess.Popen([sys.executable, "-m", "fec_lib.study", *command, "-p", "stop", started])
+    process = subprocess.Popen([sys.executable, "-m", "fec_lib.study.cli", *command, "-p", "stop", started])
     while not started.exists():
         assert process.poll() is None
         time.sleep(0.05)
@@ -255,6 +255,6 @@ def test_empty_and_hidden_folders_are_no_data_sets(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "fec_lib.study", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "fec_lib.study.cli", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "predict" in done.stdout and "numpy" not in done.stderr
