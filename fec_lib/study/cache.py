@@ -28,7 +28,7 @@ LIBRARY = Path(__file__).resolve().parents[1]
 _ALGORITHMS = {"scenes": ("scenes/**/*.py", "study/scene_*.py"), "lidar": ("lidar/**/*.py", "study/lidar_*.py")}
 _PACKAGES = (
     *("numpy", "scipy", "numba", "scikit-learn", "scikit-image", "pandas", "matplotlib", "pillow", "pillow-heif"),
-    *("opencv-python-headless", "onnxruntime", "torch", "transformers", "laspy", "lazrs", "pyproj", "rasterio"),
+    *("opencv-python-headless", "torch", "transformers", "laspy", "lazrs", "pyproj", "rasterio"),
 )
 _CHECKSUM_BYTES = 16
 _ALIGNMENT = 64
