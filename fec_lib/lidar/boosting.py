@@ -1,4 +1,4 @@
-"""Boost-clustering (Frossyniotis, Likas and Stafylopatis 2004), as Ramzi and Samadzadegan (2009) give it in section 2.1.
+"""Boost-clustering (Frossyniotis et al. 2004), as Ramzi and Samadzadegan (2009) give it in section 2.1.
 
 NumPy only: importing scikit-learn or SciPy would take longer than labelling a small tile.
 """
@@ -13,6 +13,7 @@ Quality = Literal["corrected", "printed"]
 Base = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]  # rows, count, generator -> centres
 
 _TINY = 1e-12
+_PIECE = 1024  # rows whose distances stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Ensemble:
         return total
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        pieces = np.array_split(rows, len(rows) // 2048 + 1)  # small enough to stay in the processor's cache
+        pieces = np.array_split(rows, len(rows) // _PIECE + 1)
         return np.concatenate([self.memberships(piece).argmax(axis=1) for piece in pieces])
 
 
@@ -73,8 +74,10 @@ def memberships(rows: np.ndarray, centres: np.ndarray, power: float = 1) -> np.n
     [[0.75, 0.25]]
     """
     squared = _squared_distances(rows, centres)
-    closeness = 1 / np.maximum(squared, 1e-200, out=squared) ** (power / 2)
-    return closeness / closeness.sum(axis=1, keepdims=True)
+    closeness = np.reciprocal(np.maximum(squared, 1e-200, out=squared), out=squared)
+    closeness **= power / 2
+    closeness /= closeness.sum(axis=1, keepdims=True)
+    return closeness
 
 
 def cluster_quality(member: np.ndarray, quality: Quality) -> np.ndarray:
@@ -92,7 +95,8 @@ def best_assignment(gain: np.ndarray) -> np.ndarray:
     n = len(gain)
     cost = gain.max(axis=1, keepdims=True) - gain.astype(float)
     owner = np.full(n + 1, -1)  # column n is where each new row waits
-    for row in range(n):
+    owner[cost.argmin(axis=1)] = np.arange(n)  # most rows simply get their best column
+    for row in np.setdiff1d(np.arange(n), owner):
         owner[n], column = row, n
         slack, previous, seen = np.full(n, np.inf), np.full(n, n), np.zeros(n + 1, bool)
         while owner[column] >= 0:
@@ -113,7 +117,7 @@ def kmeans(rows: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.nd
     """Centres by Lloyd's algorithm from one k-means++ start."""
     centres = _spread_out_start(rows, n_clusters, rng)
     for _ in range(100):
-        nearest = _squared_distances(rows, centres).argmin(axis=1)
+        nearest = nearest_centre(rows, centres)
         counts = np.bincount(nearest, minlength=n_clusters)[:, None]
         sums = np.column_stack([np.bincount(nearest, column, n_clusters) for column in rows.T])
         centres, before = np.where(counts > 0, sums / np.maximum(counts, 1), centres), centres
@@ -134,6 +138,14 @@ def fuzzy_cmeans(rows: np.ndarray, n_clusters: int, rng: np.random.Generator) ->
 
 
 BASES: dict[str, Base] = {"kmeans": kmeans, "fuzzy": fuzzy_cmeans}
+
+
+def nearest_centre(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    origin = centres.mean(axis=0)
+    centres = centres - origin
+    factors = np.vstack([-2 * centres.T, (centres**2).sum(axis=1)])
+    rows = np.column_stack([rows - origin, np.ones(len(rows))])
+    return np.concatenate([(rows[at : at + _PIECE] @ factors).argmin(axis=1) for at in range(0, len(rows), _PIECE)])
 
 
 def _spread_out_start(rows: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:

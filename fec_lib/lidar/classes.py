@@ -6,6 +6,14 @@ OTHER, GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, VEGETATION, BUILDING = 1, 2, 3
 NOISE = (7, 18)
 SCORED = {GROUND: "ground", VEGETATION: "vegetation", BUILDING: "building"}
 NAMES = SCORED | {OTHER: "other"}
+COLOURS = {
+    OTHER: "#5b5b8f",
+    GROUND: "#d9bf8c",
+    LOW_VEGETATION: "#a6dba0",
+    MEDIUM_VEGETATION: "#5aae61",
+    VEGETATION: "#1b7837",
+    BUILDING: "#e8590c",
+}
 
 
 def merged(classes: np.ndarray) -> np.ndarray:

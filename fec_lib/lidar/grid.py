@@ -15,7 +15,7 @@ _POINTS_IN_FLIGHT = 6_000_000  # buffered blocks are copies, so only so many exi
 
 
 def cell_keys(xyz: np.ndarray, size: float) -> np.ndarray:
-    """One integer per point for its cell. Cells are fixed to the CRS's origin, so neighbouring tiles share them."""
+    """One integer per point for its cell. A corner of the grid is at the origin."""
     keys = np.floor(xyz[:, 0] / size).astype(np.int64)
     keys *= _ROW
     keys += np.floor(xyz[:, 1] / size).astype(np.int64)
@@ -58,17 +58,25 @@ def highest(i: np.ndarray, j: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def by_blocks(
-    function: Callable[..., np.ndarray], xyz: np.ndarray, *columns: np.ndarray, size: float, buffer: float
+    function: Callable[..., np.ndarray],
+    xyz: np.ndarray,
+    *columns: np.ndarray,
+    size: float,
+    buffer: float,
+    shift: float = 0,
 ) -> np.ndarray:
-    """`function(xyz, *columns)`, which gives a row per point, run on every core in blocks with a buffer around each."""
-    keys, block = number(cell_keys(xyz, size))
+    """`function(xyz, *columns)`, which gives a row per point, run on every core in blocks with a buffer around each.
+
+    A corner of the blocks is at (-shift, -shift).
+    """
+    keys, block = number(cell_keys(xyz[:, :2] + shift if shift else xyz, size))
     order = np.argsort(block.astype(np.min_scalar_type(len(keys))), kind="stable")
     members = dict(zip(keys.tolist(), np.split(order, np.cumsum(np.bincount(block))[:-1]), strict=True))
     del block
 
     def gather(key: int) -> tuple[int, list[np.ndarray]]:
         core = members[key]
-        centre = (np.floor(xyz[core[0], :2] / size) + 0.5) * size
+        centre = (np.floor((xyz[core[0], :2] + shift) / size) + 0.5) * size - shift
         chosen = [core]
         for step in (-_ROW - 1, -_ROW, 1 - _ROW, -1, 1, _ROW - 1, _ROW, _ROW + 1):
             near = members.get(key + step, core[:0])

@@ -4,7 +4,7 @@ A point's features are rounded and packed into one code. A survey is then summed
 depends neither on the order of its points nor on how it is cut into tiles.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from types import ModuleType
 
@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from fec_lib.errors import InputError
 from fec_lib.lidar import geometry_features, pulse_features
-from fec_lib.lidar.boosting import BASES, Ensemble, boost
-from fec_lib.lidar.classes import GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, OTHER, VEGETATION
+from fec_lib.lidar.boosting import BASES, Ensemble, boost, nearest_centre
+from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, OTHER, VEGETATION
 from fec_lib.lidar.recipes import RECIPES, LidarRecipe
 from fec_lib.lidar.terrain import height_above_terrain
 from fec_lib.lidar.tile import Tile, read_tile, tile_from_arrays, tile_from_las
@@ -46,12 +46,11 @@ class Description:
 
 @dataclass(frozen=True)
 class Clustering:
-    """The sample, its rounds, each cluster's mean features and class, and the class of every code."""
+    """The sample and its classes, the rounds that clustered it, and the class of every code."""
 
     sample: np.ndarray
+    sample_classes: np.ndarray
     ensemble: Ensemble
-    signatures: np.ndarray
-    names: np.ndarray
     table: np.ndarray
 
 
@@ -87,13 +86,17 @@ def label_points(
     return classify(description, class_table(description.counts(), recipe, seed), tile.classes_of_noise(), recipe)
 
 
-def describe(tile: Tile, recipe: LidarRecipe, spacing: float | None = None) -> Description:
-    """Heights, ground and features of a tile's points. `spacing` is the survey's, if the tile is part of one."""
+def describe(tile: Tile, recipe: LidarRecipe) -> Description:
+    """Heights, ground and features of a tile's points."""
+    return describe_centred(replace(tile, xyz=tile.xyz - tile.centre()), recipe, tile.spacing())
+
+
+def describe_centred(tile: Tile, recipe: LidarRecipe, spacing: float) -> Description:
+    """The same with the survey's centre as the origin. Grids hang on it, so they move and turn with the data."""
     n, usable = len(tile.xyz), ~tile.noise
     result = Description(np.full(n, _NOT_CLUSTERED, np.int32), np.full(n, np.nan, np.float32), np.zeros(n, bool))
     if not usable.any():
         return result
-    spacing = spacing or tile.spacing()
     xyz, early = (tile.xyz, tile.early) if usable.all() else (tile.xyz[usable], tile.early[usable])
     if recipe.terrain:
         result.height[usable], result.ground[usable] = height_above_terrain(xyz, early, spacing)
@@ -109,7 +112,9 @@ def describe(tile: Tile, recipe: LidarRecipe, spacing: float | None = None) -> D
         rows = np.flatnonzero(np.isfinite(result.height))
     if len(rows):
         describe_rows = FEATURES[recipe.lidar_features].describe
-        result.codes[rows] = _encode(describe_rows(tile.xyz.take(rows, axis=0), result.height[rows], tile.early[rows], spacing))
+        result.codes[rows] = _encode(
+            describe_rows(tile.xyz.take(rows, axis=0), result.height[rows], tile.early[rows], spacing)
+        )
     return result
 
 
@@ -119,22 +124,27 @@ def cluster(counts: np.ndarray, recipe: LidarRecipe, seed: int) -> Clustering:
     if not len(codes):
         raise InputError("there is nothing to cluster: every point is ground or noise")
     share = np.cumsum(counts[codes] ** recipe.sample_power)
-    sample = decode(codes[np.searchsorted(share, (np.arange(_SAMPLE) + 0.5) / _SAMPLE * share[-1])], recipe)
+    drawn = np.searchsorted(share, (np.arange(_SAMPLE) + 0.5) / _SAMPLE * share[-1])
+    rows = decode(codes, recipe)
+    sample = rows[drawn]
     base, rng = BASES[recipe.base], np.random.default_rng(seed)
     if recipe.boost_rounds:
         ensemble = boost(sample, recipe.clusters, recipe.boost_rounds, base, recipe.quality, rng)
     else:  # one round with the only vote, on the whole sample
         ensemble = Ensemble(base(sample, recipe.clusters, rng)[None], np.zeros(1), np.full((1, _SAMPLE), 1 / _SAMPLE))
 
-    rows = decode(codes, recipe)
-    found = ensemble.predict(rows)
-    weights = np.diff(share, prepend=0)
-    with np.errstate(invalid="ignore"):  # a cluster may win no vote
-        sums = np.column_stack([np.bincount(found, weights * column, recipe.clusters) for column in rows.T])
-        signatures = sums / np.bincount(found, weights, recipe.clusters)[:, None]
-    names, used = np.full(recipe.clusters, OTHER), np.unique(found)
-    names[used] = FEATURES[recipe.lidar_features].name(signatures[used])
-    return Clustering(sample, ensemble, signatures, names, _table(codes, names[found]))
+    name = FEATURES[recipe.lidar_features].name
+    if recipe.vote == "classes":
+        tally = np.zeros((len(rows), BUILDING + 1))
+        for vote, centres in zip(ensemble.votes, ensemble.centres, strict=True):
+            tally[np.arange(len(rows)), name(centres)[nearest_centre(rows, centres)]] += vote
+        classes = tally.argmax(axis=1)
+    else:
+        _, found = np.unique(ensemble.predict(rows), return_inverse=True)  # a cluster may win no row
+        weights = np.diff(share, prepend=0)
+        sums = np.column_stack([np.bincount(found, weights * column) for column in rows.T])
+        classes = name(sums / np.bincount(found, weights)[:, None])[found]
+    return Clustering(sample, classes[drawn], ensemble, _table(codes, classes))
 
 
 def class_table(counts: np.ndarray, recipe: LidarRecipe, seed: int) -> np.ndarray:

@@ -14,7 +14,7 @@ _DATUM = 10.0  # metres below the lowest ground: the normalised difference needs
 
 def describe(xyz: np.ndarray, height: np.ndarray, early: np.ndarray, spacing: float) -> np.ndarray:
     """The features of each point's cell, (n, 2). Both are standardised, then mapped from +-4 to 0..1."""
-    cell = cell_size(2 * spacing)  # a cell needs a few pulses to show both a first and a last
+    cell = cell_size(spacing)
     features = by_blocks(partial(_block_features, cell=cell), xyz, height, size=512 * cell, buffer=8 * cell)
     features = np.minimum(features, np.quantile(features, 0.999, axis=0))  # birds would set the scale
     return np.clip(0.5 + (features - features.mean(axis=0)) / (8 * features.std(axis=0) + 1e-9), 0, 1)

@@ -14,6 +14,9 @@ class LidarRecipe(Recipe):
     )
     clusters: int = setting(3, "Clusters to find; each is then named by its signature", 2, 200)
     sample_power: float = setting(1.0, "Sample by frequency to this power; under 1, rare things get clusters too", 0, 1)
+    vote: Literal["clusters", "classes"] = setting(
+        "clusters", "The rounds vote on clusters, which are then named; or each names its own, and votes on classes"
+    )
     boost_rounds: int = setting(10, "Rounds of boosting; 0 runs the base clusterer once, alone", 0, 200)
     base: Literal["kmeans", "fuzzy"] = setting("kmeans", "The base clusterer: k-means or fuzzy c-means")
     quality: Literal["corrected", "printed"] = setting("corrected", "CQ as 1 - good + bad, or as printed: - bad")
@@ -21,5 +24,13 @@ class LidarRecipe(Recipe):
 
 RECIPES = {
     "paper": LidarRecipe("paper"),
-    "improved": LidarRecipe("improved", terrain=True, lidar_features="geometry", clusters=40, sample_power=0.5),
+    "improved": LidarRecipe(
+        "improved",
+        terrain=True,
+        lidar_features="geometry",
+        clusters=40,
+        sample_power=0.5,
+        vote="classes",
+        boost_rounds=16,
+    ),
 }

@@ -11,7 +11,7 @@ import numpy as np
 
 from fec_lib.errors import InputError
 from fec_lib.lidar.grid import batches
-from fec_lib.lidar.labelling import Description, class_table, classify, describe
+from fec_lib.lidar.labelling import Description, class_table, classify, describe_centred
 from fec_lib.lidar.neighbours import components
 from fec_lib.lidar.recipes import LidarRecipe
 from fec_lib.lidar.terrain import BUFFER, lowest_per_cell
@@ -19,6 +19,7 @@ from fec_lib.lidar.tile import Tile, read_header, read_tile
 from fec_lib.parallel import spread
 
 _FULL_RIM = 24.0  # metres; further in, a neighbour matters only to the terrain, which needs only its lowest points
+_INWARDS = np.array([[1], [-1]])
 _POINTS_IN_FLIGHT = 8_000_000  # small tiles run side by side; a large one runs alone, and spreads its blocks
 
 
@@ -72,7 +73,7 @@ def label_tiles(
 
     def surroundings(path: Path) -> list[Tile]:
         rims = (recall(other, ".rim") for other in adjoining[path])
-        return [rim.select(rim.inside(outlines[path].bounds + [[-BUFFER], [BUFFER]])) for rim in rims]
+        return [rim.select(rim.inside(outlines[path].bounds - BUFFER * _INWARDS)) for rim in rims]
 
     outlines: dict[Path, _Outline] = {}
     if len(sizes) > 1:
@@ -84,12 +85,14 @@ def label_tiles(
         adjoining, surveys = {path: [] for path in sizes}, [list(sizes)] if sizes else []
 
     for survey in surveys:
-        spacing = None
+        grid = None  # a lone tile works out its own
         if len(survey) > 1:
             spacings, weights = zip(*((outlines[path].spacing, sizes[path]) for path in survey), strict=True)
-            spacing = float(np.quantile(spacings, 0.5, weights=weights, method="inverted_cdf"))
+            corners = np.vstack([outlines[path].bounds for path in survey])
+            centre = np.append((corners.min(axis=0) + corners.max(axis=0)) / 2, 0)
+            grid = centre, float(np.quantile(spacings, 0.5, weights=weights, method="inverted_cdf"))
         counts, described = np.zeros(1, int), []
-        for path, result in each(partial(_describe, recipe, spacing), survey, surroundings):
+        for path, result in each(partial(_describe, recipe, grid), survey, surroundings):
             counts = counts + result[0].counts()
             keep(path, ".described", result)
             described.append(path)
@@ -108,14 +111,14 @@ def _attempt(step: Callable[..., Any], job: tuple[Path, Any]) -> Any:
 def _outline(path: Path, _: None) -> tuple[_Outline, Tile]:
     """Where a tile lies, and those of its points that a neighbour could need."""
     tile = read_tile(path)
-    bounds, inwards = tile.bounds(), np.array([[1], [-1]])
+    bounds = tile.bounds()
     frame = (tile.units.xy, tile.units.z, tile.units.crs and tile.units.crs.name)
     outline = _Outline(bounds, tile.spacing(), frame)
-    rim = tile.select(~tile.noise & ~tile.inside(bounds + BUFFER * inwards))
+    rim = tile.select(~tile.noise & ~tile.inside(bounds + BUFFER * _INWARDS))
     if not len(rim.xyz):
         return outline, rim
     lowest, _usable, where = lowest_per_cell(rim.xyz, rim.early, 1.0)
-    return outline, rim.select(~rim.inside(bounds + _FULL_RIM * inwards) | (rim.xyz[:, 2] <= lowest[where, 2] + 1e-6))
+    return outline, rim.select(~rim.inside(bounds + _FULL_RIM * _INWARDS) | (rim.xyz[:, 2] <= lowest[where, 2] + 1e-6))
 
 
 def _surveys(outlines: dict[Path, _Outline]) -> tuple[dict[Path, list[Path]], list[list[Path]]]:
@@ -138,14 +141,16 @@ def _surveys(outlines: dict[Path, _Outline]) -> tuple[dict[Path, list[Path]], li
 
 
 def _describe(
-    recipe: LidarRecipe, spacing: float | None, path: Path, surroundings: list[Tile]
+    recipe: LidarRecipe, grid: tuple[np.ndarray, float] | None, path: Path, surroundings: list[Tile]
 ) -> tuple[Description, np.ndarray, list[str]]:
     tile = read_tile(path)
     n, noise, notes = len(tile.xyz), tile.classes_of_noise(), tile.notes()
+    centre, spacing = grid or (tile.centre(), tile.spacing())
     if surroundings:
         columns = zip(*((part.xyz, part.early, part.classes) for part in (tile, *surroundings)), strict=True)
         tile = Tile(*map(np.concatenate, columns))
-    whole = describe(tile, recipe, spacing)
+    tile.xyz[:] -= centre  # in place, to spare a copy of the largest array
+    whole = describe_centred(tile, recipe, spacing)
     return Description(whole.codes[:n], whole.height[:n], whole.ground[:n]), noise, notes
 
 

@@ -33,7 +33,8 @@ def height_above_terrain(xyz: ndarray, early: ndarray, spacing: float) -> tuple[
     """
     cell = cell_size(spacing)
     lowest, usable, where = lowest_per_cell(xyz, early, cell)
-    planes = by_blocks(partial(_terrain, cell=cell), lowest, usable, size=_BLOCK_CELLS * cell, buffer=BUFFER)
+    size = _BLOCK_CELLS * cell  # shifted, so that a small tile around the origin is one block
+    planes = by_blocks(partial(_terrain, cell=cell), lowest, usable, size=size, buffer=BUFFER, shift=size / 2)
     level, east, north = planes.T
     height = xyz[:, 2] - (level - east * lowest[:, 0] - north * lowest[:, 1])[where]
     height -= east[where] * xyz[:, 0]
@@ -65,7 +66,7 @@ def _terrain(lowest: ndarray, usable: ndarray, cell: float) -> ndarray:
     x, y, z = np.full((3, i.max() + 1, j.max() + 1), np.inf)
     x[i, j], y[i, j] = i + lowest[:, 0] / cell % 1, j + lowest[:, 1] / cell % 1
     z[i[usable], j[usable]] = lowest[usable, 2] - datum
-    z[_pits(z)] = np.inf
+    z[_pits(z, cell)] = np.inf
     if np.isinf(z).all():
         return np.full((len(lowest), 3), np.nan)
 
@@ -84,21 +85,28 @@ def _terrain(lowest: ndarray, usable: ndarray, cell: float) -> ndarray:
     return planes / (1, cell, cell) + (datum, 0, 0)
 
 
-def _pits(z: ndarray) -> ndarray:
-    """Cells that are alone, or far below a sheet of others. Lone ground under a canopy has no sheet above it."""
-    padded = np.pad(z.astype(np.float32), 5, constant_values=np.inf)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (11, 11))
-    ceiling = windows[:, :, 5, 5] + 1
-    company = np.zeros(z.shape, np.uint8)
-    for a, b in np.ndindex(11, 11):
-        company += windows[:, :, a, b] < ceiling
-    pit = np.isfinite(z) & (company <= 4)
-    around = np.sort(windows[pit].reshape(-1, 121), axis=1)
-    n = np.isfinite(around).sum(axis=1)
-    with np.errstate(invalid="ignore"):
-        sheet = around[np.arange(len(n)), 4 + n // 7] - around[:, 4]
-        pit[pit] = (n < 3) | ((n >= 20) & (around[:, 4] - z[pit] > 2 * sheet))
+def _pits(z: ndarray, cell: float) -> ndarray:
+    """Cells that are alone, or nearly so and far below a smooth sheet. A canopy is no smooth sheet."""
+    filled = np.isfinite(z)
+    padded = np.pad(np.where(filled, z, np.nan).astype(np.float32), 5, constant_values=np.nan)
+    around = np.lib.stride_tricks.sliding_window_view(padded, z.shape)
+    company, low, high = np.zeros(z.shape, np.uint8), around[5, 5] - 1, around[5, 5] + 1
+    for place in np.ndindex(11, 11):
+        company += (around[place] > low) & (around[place] < high)
+    bend = np.fmax(*(np.abs(around[a] + around[b] - 2 * around[5, 5]) for a, b in (((4, 5), (6, 5)), ((5, 4), (5, 6)))))
+    smooth = (bend < 0.3) & (company > 4)
+    pit = _count_within(filled, 5) < 3
+    for radius, depth in ((5, 1 + cell), (16, 8 * cell)):
+        sheet = _count_within(smooth, radius) > 0.3 * _count_within(np.isfinite(bend), radius) + 3
+        floor = erode(np.where(smooth, around[5, 5], np.inf), radius)
+        pit |= (company <= 4) & sheet & (z < floor - depth)
     return pit
+
+
+def _count_within(mask: ndarray, radius: int) -> ndarray:
+    side = 2 * radius + 1
+    total = np.pad(mask, (radius + 1, radius)).cumsum(axis=0, dtype=np.int32).cumsum(axis=1, dtype=np.int32)
+    return total[side:, side:] - total[side:, :-side] - total[:-side, side:] + total[:-side, :-side]
 
 
 def _survives_openings(z: ndarray, cell: float) -> ndarray:
@@ -132,12 +140,20 @@ def _walled_in(z: ndarray, relief: ndarray, ground: ndarray, cell: float) -> nda
 
     border = patch[a] != patch[b]
     sides = patch[np.concatenate([a[border], b[border]])]
-    walls = np.concatenate([drop[border], -drop[border]]) / np.tile(1 + 0.05 * cell * gap[border], 2)
-    down, up, outline, open_ends = (
+    fall, wall = np.concatenate([drop[border], -drop[border]]), np.tile(1 + 0.05 * cell * gap[border], 2)
+    tall, down, up, outline, open_ends = (
         np.bincount(votes, minlength=len(patch))
-        for votes in (sides[walls > 1], sides[walls < -1], sides, patch[np.concatenate(line_ends)])
+        for votes in (
+            sides[fall > wall + 2],
+            sides[fall > wall],
+            sides[fall < -wall],
+            sides,
+            patch[np.concatenate(line_ends)],
+        )
     )
-    return ((down > 0.7 * (down + up)) & (down > 0.35 * outline) & (down > 0.7 * open_ends))[patch]
+    # At the edge of the data a low wall is more often a terrace's than a hall's.
+    enclosed = (down > 2 * open_ends) | (tall > 0.9 * open_ends)
+    return (enclosed & (down > 0.7 * (down + up)) & (down > 0.35 * outline))[patch]
 
 
 def _follow_surface(x: ndarray, y: ndarray, z: ndarray, ground: ndarray) -> None:

@@ -46,14 +46,22 @@ class Tile:
     def spacing(self) -> float:
         """Typical metres between pulses."""
         last = ~self.early & ~self.noise
-        return point_spacing(self.xyz[:, :2].compress(last, axis=0) if last.any() else self.xyz)
+        plan = self.xyz[:, :2].compress(last | ~last.any(), axis=0)
+        plan -= self.centre()[:2]
+        return point_spacing(plan)
+
+    def centre(self) -> np.ndarray:
+        return np.append(self.bounds().mean(axis=0), 0)
 
     def bounds(self) -> np.ndarray:
         """[[west, south], [east, north]] in metres, without points that lie far from the rest."""
         sample = self.xyz[:: len(self.xyz) // 100_000 + 1, :2]
         low, high = np.quantile(sample, [0.01, 0.99], axis=0, method="nearest")
         margin = max((high - low).max() / 2, 50)
-        near = ((column, (column >= a - margin) & (column <= b + margin)) for column, a, b in zip(self.xyz.T, low, high, strict=False))
+        near = (
+            (column, (column >= a - margin) & (column <= b + margin))
+            for column, a, b in zip(self.xyz.T, low, high, strict=False)
+        )
         return np.array([(v.min(where=ok, initial=np.inf), v.max(where=ok, initial=-np.inf)) for v, ok in near]).T
 
     def inside(self, box: np.ndarray) -> np.ndarray:
@@ -102,7 +110,9 @@ def tile_from_arrays(points: ArrayLike, return_number: ArrayLike | None, number_
     return Tile(xyz, early, np.zeros(len(xyz), np.uint8))
 
 
-def write_labelled(source: str | PathLike[str], target: Path, classes: np.ndarray, keep: np.ndarray | None = None) -> None:
+def write_labelled(
+    source: str | PathLike[str], target: Path, classes: np.ndarray, keep: np.ndarray | None = None
+) -> None:
     """Copy `source`, or the points that `keep` marks, to LAZ with `classes`. The old ones go to an extra dimension."""
     with _opened(source) as reader:
         header = copy.deepcopy(reader.header)
@@ -119,7 +129,9 @@ def write_labelled(source: str | PathLike[str], target: Path, classes: np.ndarra
         read = written = 0
         with laspy.open(target, "w", header=header, do_compress=True, encoding_errors="replace") as writer:
             for chunk in _chunks(reader):
-                old = np.column_stack([chunk.array.view(np.uint8).reshape(len(chunk), -1), np.asarray(chunk.classification)])
+                old = np.column_stack(
+                    [chunk.array.view(np.uint8).reshape(len(chunk), -1), np.asarray(chunk.classification)]
+                )
                 old = old if keep is None else old[keep[read : read + len(chunk)]]
                 points = laspy.PackedPointRecord(old.reshape(-1).view(header.point_format.dtype()), header.point_format)
                 if len(points):

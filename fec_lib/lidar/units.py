@@ -52,7 +52,9 @@ def read_units(header: laspy.LasHeader) -> Units:
 
     written = _crs(wkt)
     crs = written or _crs(keys.get(_PROJECTED))
-    in_degrees = keys.get(_MODEL) in (2, 3) or (_GEOGRAPHIC in keys and not keys.keys() & {_MODEL, _PROJECTED, _XY_UNIT})
+    in_degrees = keys.get(_MODEL) in (2, 3) or (
+        _GEOGRAPHIC in keys and not keys.keys() & {_MODEL, _PROJECTED, _XY_UNIT}
+    )
     if (crs.is_geographic or crs.is_geocentric) if crs else in_degrees:
         raise InputError(f"its coordinates are degrees or earth-centred, not a map's; {_REPROJECT}")
     if crs and crs.is_vertical and not crs.is_compound:

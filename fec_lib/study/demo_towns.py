@@ -50,9 +50,9 @@ def simulate_town(
             rows, from_eaves = box(corner + 13, half, rng.uniform(0, np.pi))
             eaves = ground[rows].max(initial=-np.inf) + rng.uniform(2.7, 9)
             z[rows], kind[rows] = eaves + rng.choice([0, 0.4, 0.8]) * from_eaves, BUILDING
-        rows, from_side = box(corner + (rng.uniform(5, 19), 1.5), (2.2, 0.9), 0)
+        rows, from_side = box(np.add(corner, (rng.uniform(5, 19), 1.5)), (2.2, 0.9), 0)
         z[rows], kind[rows] = ground[rows] + 1.2 + 0.3 * from_side, OTHER
-        rows, _ = box(corner + (1, 13), (0.7, rng.uniform(3, 9)), 0)
+        rows, _ = box(np.add(corner, (1, 13)), (0.7, rng.uniform(3, 9)), 0)
         z[rows], kind[rows] = ground[rows] + rng.uniform(0.8, 1.6, len(rows)), MEDIUM_VEGETATION
         for centre in corner + (rng.uniform(3, 22, (7, 2)) if grove else rng.uniform(19, 23, (1, 2))):
             radius, height = rng.uniform(2.5, 5), rng.uniform(8, 17)

@@ -1,6 +1,5 @@
 """The bodies of `fec-study label` and of `check` for tiles, and the checks before a LiDAR study."""
 
-import os
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -126,7 +125,7 @@ def _write(targets: dict[Path, Path], source: Path, classes: np.ndarray) -> None
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    status = os.stat(path)
+    status = path.stat()
     return status.st_dev, status.st_ino
 
 
