@@ -1,6 +1,7 @@
 """The LiDAR study's figures. Maps have the file's own coordinates, north up, and a scale bar."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -59,7 +60,7 @@ def cross_section(tile: Tile, labels: Mapping[str, np.ndarray], height: np.ndarr
     trees, roofs, ground = (
         np.histogram2d(x[last == k], y[last == k], edges)[0] for k in (VEGETATION, BUILDING, GROUND)
     )
-    score = (trees + 1) * (roofs + 1) * np.sqrt(ground + 1) * np.histogram2d(x, y, edges)[0].clip(0, 1)
+    score = (trees + 1) * (roofs + 1) * np.sqrt(ground + 1) * (np.histogram2d(x, y, edges)[0] > 0)
     i, j = np.unravel_index(score.argmax(), score.shape)
     rows = np.flatnonzero(
         tile.inside(np.array([[edges[0][i], edges[1][j]], [edges[0][i + 1], edges[1][j + 1]]])) & ~tile.noise
@@ -74,7 +75,7 @@ def cross_section(tile: Tile, labels: Mapping[str, np.ndarray], height: np.ndarr
         axes.ticklabel_format(useOffset=False, style="plain")
     along = (edges[1][j] + width / 2) / xy_unit
     panels[-1].set_xlabel(f"easting ({unit_name(xy_unit)}), in a strip {width:.0f} m wide along northing {along:.0f}")
-    _legend(figure, _CLASS_KEY)
+    _legend(figure, {NAMES[code]: COLOURS[code] for code in np.unique([merged(one[rows]) for one in labels.values()])})
     return figure
 
 
@@ -100,10 +101,11 @@ def weights_over_rounds(sample: np.ndarray, names: Sequence[str], ensemble: Ense
     scale = LogNorm(relative.min() / 1.01, relative.max() * 1.01)
     for axes, t in zip(panels, rounds, strict=True):
         dots = axes.scatter(x, y, c=relative[t], norm=scale, cmap="plasma", s=6, linewidths=0)
-        axes.scatter(*_plane_of(ensemble.centres[t], names)[:2], c="white", edgecolors="black", marker="X", s=45)
+        axes.scatter(*_plane_of(ensemble.centres[t], names)[:2], c="black", marker="x", s=25, linewidths=1)
         axes.set_xlabel(x_name)
     panels[0].set_ylabel(y_name)
-    figure.colorbar(dots, ax=panels, label="weight, 1 = even", format="%.2g").ax.yaxis.set_minor_formatter("{x:.1g}")
+    ticks = np.geomspace(relative.min(), relative.max(), 5)
+    figure.colorbar(dots, ax=panels, label="weight, 1 = even", ticks=ticks, format="%.2f").minorticks_off()
     return figure
 
 
@@ -122,7 +124,7 @@ def partitions(panels: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
     """Points in the plane, coloured by cluster."""
     figure, grid = _panels(list(panels), columns=3, size=(3.2, 2.7))
     for axes, (points, clusters) in zip(grid, panels.values(), strict=True):
-        axes.scatter(*points.T, c=[f"C{k}" for k in clusters], s=7, linewidths=0)
+        axes.scatter(points[:, 0], points[:, 1], c=[f"C{k}" for k in clusters], s=7, linewidths=0)
         axes.set(xticks=[], yticks=[], aspect="equal")
     return figure
 
@@ -130,6 +132,7 @@ def partitions(panels: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
 def _plane_of(rows: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, str, str]:
     if len(names) == 2:
         return rows[:, 0], rows[:, 1], f"{names[0]} (scaled)", f"{names[1]} (scaled)"
+    rows = rows + np.random.default_rng(0).uniform(-1, 1, rows.shape) / 30  # undoes the look of the rounding
     return (
         rows[:, 2] + rows[:, 3] - rows[:, 4],
         rows[:, 0] + rows[:, 1],
@@ -138,9 +141,7 @@ def _plane_of(rows: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, np.nd
     )
 
 
-def _panels(
-    titles: list[str], size: tuple[float, float], columns: int = 2, **shared: bool
-) -> tuple[Figure, list[Axes]]:
+def _panels(titles: list[str], size: tuple[float, float], columns: int = 2, **shared: Any) -> tuple[Figure, list[Axes]]:
     columns = min(columns, len(titles))
     rows = -(-len(titles) // columns)
     figure = plt.figure(figsize=(size[0] * columns, size[1] * rows + 0.4), layout="constrained")

@@ -148,7 +148,8 @@ def _describe(
     centre, spacing = grid or (tile.centre(), tile.spacing())
     if surroundings:
         columns = zip(*((part.xyz, part.early, part.classes) for part in (tile, *surroundings)), strict=True)
-        tile = Tile(*map(np.concatenate, columns))
+        xyz, early, classes = map(np.concatenate, columns)
+        tile = Tile(xyz, early, classes)
     tile.xyz[:] -= centre  # in place, to spare a copy of the largest array
     whole = describe_centred(tile, recipe, spacing)
     return Description(whole.codes[:n], whole.height[:n], whole.ground[:n]), noise, notes

@@ -39,8 +39,8 @@ def height_above_terrain(xyz: ndarray, early: ndarray, spacing: float) -> tuple[
     height = xyz[:, 2] - (level - east * lowest[:, 0] - north * lowest[:, 1])[where]
     height -= east[where] * xyz[:, 0]
     height -= north[where] * xyz[:, 1]
-    # The sensor's noise, and what a plane misses of a cell's relief.
-    tolerance = (0.1 + cell * (0.06 + 0.2 * np.hypot(east, north))).astype(np.float32)[where]
+    # The sensor's noise, and what a plane misses of the relief between points.
+    tolerance = (0.13 + 0.12 * min(spacing, 2) + 0.25 * cell * np.hypot(east, north)).astype(np.float32)[where]
     return height.astype(np.float32), (height < tolerance) & (height > -1 - tolerance) & ~early
 
 
@@ -74,9 +74,10 @@ def _terrain(lowest: ndarray, usable: ndarray, cell: float) -> ndarray:
         return _fit_surface(x[ground], y[ground], z[ground], x[i, j], y[i, j], pooling)
 
     # Without its trend a hillside is level, so that houses stand out of it and hilltops do not.
-    relief = z.copy()
-    relief[i, j] -= surface(_survives_openings(z, cell), pooling=max(1, int(_TREND_CELL / cell)))[:, 0]
-    ground = _survives_openings(relief, cell)
+    relief, first_guess = z.copy(), _open(z, cell)[0]
+    relief[i, j] -= surface(first_guess, pooling=max(1, int(_TREND_CELL / cell)))[:, 0]
+    ground, drop = _open(relief, cell)
+    ground |= first_guess & (drop < 1.2)  # the brink of a terrace stands out too, but by less than a storey
     for _ in range(2):  # a lower roof shows once the higher one beside it has gone
         ground[ground] = ~_walled_in(z, relief, ground, cell)
     _follow_surface(x, y, z, ground)
@@ -109,18 +110,19 @@ def _count_within(mask: ndarray, radius: int) -> ndarray:
     return total[side:, side:] - total[side:, :-side] - total[:-side, side:] + total[:-side, :-side]
 
 
-def _survives_openings(z: ndarray, cell: float) -> ndarray:
-    """Open the surface with ever wider windows. A hill wears down slowly; an object drops all at once."""
-    ground = np.isfinite(z)
+def _open(z: ndarray, cell: float) -> tuple[ndarray, ndarray]:
+    """Which cells survive ever wider openings, and their largest drop. A hill wears down; an object drops at once."""
+    ground, largest = np.isfinite(z), np.zeros(z.shape, np.float32)
     surface = eroded = z.astype(np.float32)
     beyond_data = np.where(dilate(ground.astype(np.float32), 1) > 0, np.inf, -np.inf).astype(np.float32)
     with np.errstate(invalid="ignore"):
         for radius in range(1, max(2, int(_WIDEST_OPENING / cell)) + 1):
             eroded = erode(eroded, 1)
             opened = dilate(np.minimum(eroded, beyond_data), radius)
-            ground &= surface - opened < min(0.15 + 0.13 * radius * cell, max(2, cell / 2))
-            surface = opened
-    return ground
+            drop = surface - opened
+            ground &= drop < min(0.15 + 0.13 * radius * cell, max(2, cell / 2))
+            surface, largest = opened, np.maximum(largest, drop)
+    return ground, largest
 
 
 def _walled_in(z: ndarray, relief: ndarray, ground: ndarray, cell: float) -> ndarray:
@@ -164,13 +166,14 @@ def _follow_surface(x: ndarray, y: ndarray, z: ndarray, ground: ndarray) -> None
             i, j = np.nonzero(todo & (ground == dropping))
             sums, count, peers = np.zeros((len(i), 9)), np.zeros(len(i), int), np.zeros(len(i), int)
             _sum_neighbours(x, y, z, ground, i, j, sums, count, peers)
-            i, j, sums, peers = (array[count >= 4] for array in (i, j, sums, peers))
-            level, east, north = _plane(sums.T, 0, 0)
-            slack = 0.25 * np.hypot(east, north)
+            enough = count >= 4
+            i, j, peers = i[enough], j[enough], peers[enough]
+            level, east, north = _plane(sums[enough].T, 0, 0)
+            slack = 0.4 * np.hypot(east, north)
             if dropping:
-                flips = (level < -0.35 - slack) & (peers < 3)
+                flips = (level < -0.5 - slack) & (peers < 3)
             else:
-                flips = ((level > -0.25 - slack) & (level < 1 + slack)) | (peers >= 2)
+                flips = ((level > -0.25 - slack) & (level < 1 + slack)) | (peers > 0)
             if not flips.any():
                 break
             ground[i[flips], j[flips]] = not dropping

@@ -60,9 +60,9 @@ def read_units(header: laspy.LasHeader) -> Units:
     if crs and crs.is_vertical and not crs.is_compound:
         crs = written = None
 
-    # A WKT that PROJ rejects often still names its units.
+    # A WKT that PROJ rejects often still names its units. WKT 2 has other lengths before those of its axes.
     sizes = [axis.unit_conversion_factor for axis in written.axis_info][::2] if written else []
-    sizes = sizes or [float(size) for size in _LENGTH_IN_WKT.findall(wkt)]
+    sizes = sizes or [float(size) for size in _LENGTH_IN_WKT.findall(wkt.split("CS[Cartesian", 1)[-1])]
     xy = (sizes[0] if sizes else None) or _unit(keys.get(_XY_UNIT)) or _axis_unit(crs)
     z = (sizes[-1] if len(sizes) > 1 else None) or _unit(keys.get(_Z_UNIT)) or _axis_unit(_crs(keys.get(_VERTICAL)))
     if xy is None:

@@ -1,5 +1,6 @@
 """The bodies of `fec-study label` and of `check` for tiles, and the checks before a LiDAR study."""
 
+import gc
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,6 @@ import numpy as np
 from fec_lib.errors import InputError
 from fec_lib.lidar.classes import NAMES, merged
 from fec_lib.lidar.recipes import RECIPES
-from fec_lib.lidar.survey import label_tiles
 from fec_lib.lidar.tile import Tile, is_labelled_copy, read_tile, write_labelled
 from fec_lib.study.files import atomic
 
@@ -35,7 +35,8 @@ def find_tiles(paths: Sequence[Path]) -> list[Path]:
 def tile_names(paths: Sequence[Path]) -> list[str]:
     """Each file's stem. A stem that is already taken, in any letter case, gets _2, _3 and so on."""
     stems = [Path(path).stem for path in paths]
-    reserved, taken, names = {stem.casefold() for stem in stems}, set(), []
+    reserved, names = {stem.casefold() for stem in stems}, []
+    taken: set[str] = set()
     for stem in stems:
         if stem.casefold() in taken:
             stem = next(name for n in count(2) if (name := f"{stem}_{n}").casefold() not in taken | reserved)
@@ -46,6 +47,10 @@ def tile_names(paths: Sequence[Path]) -> list[str]:
 
 def label(paths: Sequence[Path], out: Path) -> int:
     """Write `out/<stem>.laz` for every good tile. The exit code is 1 if any was bad."""
+    # numba's imports make many objects. Sweeping them, now and at exit, is a fifth of a small tile's time.
+    gc.set_threshold(1_000_000)
+    from fec_lib.lidar.survey import label_tiles
+
     tiles = find_tiles(paths)
     targets = {tile: out / f"{name}.laz" for tile, name in zip(tiles, tile_names(tiles), strict=True)}
     inputs = {_identity(tile) for tile in tiles if tile.exists()}
@@ -67,6 +72,7 @@ def label(paths: Sequence[Path], out: Path) -> int:
                 print(f"fec-study: {outcome.error.replace(str(outcome.path), str(tile), 1)}", file=sys.stderr)
             else:
                 print(f"{tile} -> {targets[tile]}: {'; '.join([_shares(outcome.counts), *outcome.notes])}", flush=True)
+    gc.freeze()
     return int(failures > 0)
 
 

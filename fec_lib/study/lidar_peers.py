@@ -19,6 +19,8 @@ from fec_lib.lidar.labelling import label_points
 from fec_lib.lidar.quality import accuracy, ground_errors
 from fec_lib.study.lidar_commands import find_tiles
 
+_FEC_STUDY = "from fec_lib.study.cli import main; raise SystemExit(main())"
+
 
 def find_pdal() -> str | None:
     return shutil.which(os.environ.get("PDAL", "pdal"))
@@ -54,7 +56,7 @@ def pdal_table(data: Path, peers: Path) -> pd.DataFrame:
         with tempfile.TemporaryDirectory() as folder:
             wiped, labelled = Path(folder, "tile.laz"), Path(folder, "out", "tile.laz")
             las.write(wiped)
-            commands = {"our": ["-m", "fec_lib.study", "label", wiped, "--out", labelled.parent]}
+            commands = {"our": ["-c", _FEC_STUDY, "label", wiped, "--out", labelled.parent]}
             if find_pdal() and (peers / "pdal_labels.py").exists():
                 commands["PDAL"] = [peers / "pdal_labels.py", wiped, labelled]
             for name, command in commands.items():
