@@ -1,0 +1,125 @@
+"""The one chain of steps from training photos to a model, which the notebooks and `PartsClassifier` both use."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+
+from fec_lib.errors import InputError
+from fec_lib.parallel import spread
+from fec_lib.recipe import checked
+from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
+from fec_lib.scenes.encoding import Encoder
+from fec_lib.scenes.model import Model
+from fec_lib.scenes.patches import Patches, select_patches
+from fec_lib.scenes.photos import Photo
+from fec_lib.scenes.recipes import SceneRecipe
+from fec_lib.scenes.selection import Choice, Evidence, choose_parts, gather_evidence
+from fec_lib.scenes.svm import check_size, fit_svm
+from fec_lib.scenes.whitening import Whitening, fit_whitening
+from fec_lib.scenes.windows import Source, source_of, with_photo
+from fec_lib.steps import Memo, uncached
+
+T = TypeVar("T")
+
+TRAINING_STEPS = ("clusters", "evidence", "parts")  # from features to selected parts, as the paper times it
+
+
+class Training:
+    """Each step is a property that runs when first asked for, after the steps that it needs.
+
+    Only training photos come in here. `fingerprint` stands for them and their labels in the memo's keys. A step's
+    key holds the recipe's settings up to the last that it reads, so a later setting never repeats an earlier step.
+    `seconds` has the time of each step so far, as first computed.
+    """
+
+    def __init__(
+        self,
+        photos: Sequence[Photo],
+        labels: Sequence | np.ndarray,
+        recipe: SceneRecipe,
+        seed: int = 0,
+        memo: Memo = uncached,
+        fingerprint: str = "",
+    ) -> None:
+        self.classes, self.labels = np.unique(labels, return_inverse=True)
+        if len(photos) != len(self.labels):
+            raise InputError(f"there are {len(photos)} photos but {len(self.labels)} labels")
+        if len(self.classes) < 2:
+            raise InputError(f"at least two classes are needed, not {len(self.classes)}")
+        if memo is not uncached and not fingerprint:
+            raise InputError("a cache needs a fingerprint of the photos and their labels")
+        check_size(len(photos), recipe.svm_loss)
+        self.photos, self.recipe, self.seed = photos, recipe, checked("seed", seed, int, 0)
+        self.held_out = validation_photos(self.labels, recipe, self.seed)
+        self.seconds: dict[str, float] = {}
+        self._memo, self._fingerprint = memo, fingerprint
+
+    def step(self, name: str, last_setting: str, compute: Callable[[], T], also: object = None) -> T:
+        key = (self._fingerprint, self.seed, self.recipe.settings_through(last_setting), also)
+        result, self.seconds[name] = self._memo(f"scenes.{name}", key, compute)
+        return result
+
+    def sources_of(self, name: str, photos: Sequence[Photo], fingerprint: str) -> Sequence[Source]:
+        """The photos themselves for HOG, whose cells are quicker to compute again than to store."""
+        if self.recipe.features == "hog":
+            return photos
+        key = (fingerprint, self.recipe.settings_through("tokens_across"))
+        tokens, self.seconds[name] = self._memo("scenes.tokens", key, partial(_tokens, photos, self.recipe))
+        return list(map(with_photo, tokens, photos))
+
+    @cached_property
+    def sources(self) -> Sequence[Source]:
+        return self.sources_of("tokens", self.photos, self._fingerprint)
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        return self.step(
+            "whitening", "whitened_dimensions", partial(fit_whitening, self.sources, self.recipe, self.seed)
+        )
+
+    @cached_property
+    def patches(self) -> Patches:
+        return self.step(
+            "patches", "edge_band", partial(select_patches, self.sources, self.recipe, self.whitening, self.seed)
+        )
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """One for each seed."""
+        learn = grow_clusters
+        if self.recipe.learner == "exemplar_svm":
+            from fec_lib.scenes.baselines.exemplar_svm import train_exemplars as learn
+        inputs = self.patches, self.labels, self.held_out, self.recipe, self.seed
+        return self.step("clusters", "one_per_photo", partial(learn, *inputs))
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        inputs = self.patches, self.labels, self.clusters, self.recipe, self.seed
+        kind = {"accuracy": "equation1"}.get(self.recipe.selection, self.recipe.selection)  # these two share counts
+        return self.step("evidence", "one_per_photo", partial(gather_evidence, *inputs), kind)
+
+    @cached_property
+    def choice(self) -> Choice:
+        inputs = self.patches, self.labels, self.clusters, self.evidence, self.recipe, self.seed
+        return self.step("parts", "repulsion", partial(choose_parts, *inputs))
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.recipe, self.whitening, self.choice.parts.centres)
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """The bag of parts of each training photo."""
+        return self.step("vectors", "global_token", partial(self.encoder.encode_all, self.sources))
+
+    @cached_property
+    def model(self) -> Model:
+        svm = self.step("svm", "C", partial(fit_svm, [self.vectors], self.labels, self.recipe.svm_loss, self.recipe.C))
+        return Model(self.classes, self.choice.parts.labels, self.encoder, svm)
+
+
+def _tokens(photos: Sequence[Photo], recipe: SceneRecipe) -> list[Source]:
+    """Without their photos, whose paths must not be stored."""
+    return [with_photo(tokens, "") for tokens in spread(partial(source_of, recipe=recipe), photos)]

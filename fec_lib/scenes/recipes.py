@@ -1,0 +1,111 @@
+"""The settings of the scene pipeline, and the two recipes."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fec_lib.errors import InputError
+from fec_lib.recipe import Recipe, setting
+
+
+@dataclass(frozen=True)
+class SceneRecipe(Recipe):
+    """Settings stand in the order of the steps that first read them. The defaults are `paper`."""
+
+    features: Literal["hog", "dinov2"] = setting("hog", "HOG cells, or the tokens of a pretrained backbone")
+    tokens_across: int = setting(14, "dinov2: tokens along each side of a photo", 4, 37)
+
+    short_side: int = setting(300, "the photo's short side, in the pixels in which patches are measured", 32, 1000)
+    smallest_patch: int = setting(80, "side of the smallest patch, in pixels", 16, 1000)
+    size_ratio: float = setting(1.5, "side of each patch size over that of the last", 1.05, 4)
+    patch_sizes: int = setting(4, "number of patch sizes", 1, 12)
+    window_cells: int = setting(6, "cells, or tokens, along the side of a patch", 1, 12)
+    normalisation: Literal["blocks", "roots"] = setting("blocks", "HOG's clipped blocks, or square roots of shares")
+    texture: bool = setting(False, "add local ternary patterns and contrast to each cell")
+    colour: bool = setting(False, "add its mean colour to each cell")
+    whitened_dimensions: int = setting(0, "whiten patches to this many dimensions; 0 leaves them as they are", 0, 1024)
+
+    patches_per_photo: int = setting(240, "windows drawn from a photo, before any are dropped", 1, 10_000)
+    duplicate_distance: float = setting(0.01, "city-block distance under which a photo's patches are duplicates", 0)
+    edge_band: float = setting(0.5, "share of patches kept, around the photo's median edge density", 0.01, 1)
+
+    validation: bool = setting(True, "keep half of the training photos out of the clusters, only to score them")
+    learner: Literal["fec", "exemplar_svm"] = setting("fec", "what turns a seed into a detector")
+    seeds_per_class: int = setting(400, "patches of each class that get to seed a cluster; 0 is all of them", 0)
+    rounds: int = setting(2, "rounds of growth; 0 keeps the bare seed, with one radius for all", 0, 20)
+    neighbours: int = setting(10, "patches added in each round", 1, 100)
+    converge: bool = setting(False, "after the rounds, move the centre until its members stop changing")
+    one_per_photo: bool = setting(False, "take at most one member of a cluster from each photo")
+
+    selection: Literal["equation1", "accuracy", "coverage", "random"] = setting("equation1", "how parts are chosen")
+    m_factor: float = setting(1.0, "multiplies the fitted M of Equation 1", 1e-6, 1e6)
+    n_factor: float = setting(1.0, "multiplies the fitted N of Equation 1", 1e-6, 1e6)
+    parts_per_class: int = setting(50, "parts kept for each class", 1, 2000)
+    repulsion: float = setting(0.0, "how far a part is pushed away from its look-alikes in other classes", 0, 0.9)
+
+    mirror_grid: bool = setting(False, "average the left and right quarters, as a mirrored photo is the same scene")
+    global_token: bool = setting(True, "dinov2: join the parts with the backbone's global token")
+
+    svm_loss: Literal["hinge", "squares"] = setting("hinge", "the usual linear SVM, or the least-squares one")
+    C: float = setting(10.0, "the SVM's penalty on errors, for features of total variance 1", 1e-4, 1e4)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features == "dinov2" and self.window_cells > self.tokens_across:
+            raise InputError(f"window_cells ({self.window_cells}) must not exceed tokens_across ({self.tokens_across})")
+        if self.smallest_patch > self.short_side:
+            raise InputError(f"smallest_patch ({self.smallest_patch}) must not exceed short_side ({self.short_side})")
+
+    def patch_sides(self) -> list[float]:
+        """In pixels. A patch is never larger than the short side.
+
+        >>> RECIPES["paper"].patch_sides()
+        [80.0, 120.0, 180.0, 270.0]
+        """
+        sides = (self.smallest_patch * self.size_ratio**i for i in range(self.patch_sizes))
+        return sorted({min(side, float(self.short_side)) for side in sides})
+
+    def cells_across(self) -> list[int]:
+        """Cells along the photo's short side, for each patch size."""
+        return [round(self.window_cells * self.short_side / side) for side in self.patch_sides()]
+
+    def settings_through(self, last: str) -> dict[str, Any]:
+        """The settings up to and including `last`: all that a step and the steps before it can read."""
+        names = self.setting_names()
+        return self.settings(*names[: names.index(last) + 1])
+
+    @property
+    def title(self) -> str:
+        """The name, marked if any setting has been overridden."""
+        return self.name if self == RECIPES.get(self.name, self) else f"{self.name} (modified)"
+
+
+RECIPES = {
+    "paper": SceneRecipe("paper"),
+    "improved": SceneRecipe(
+        "improved",
+        smallest_patch=30,
+        patch_sizes=6,
+        window_cells=3,
+        normalisation="roots",
+        texture=True,
+        colour=True,
+        whitened_dimensions=128,
+        edge_band=1,
+        validation=False,
+        seeds_per_class=1200,
+        neighbours=5,
+        one_per_photo=True,
+        selection="coverage",
+        repulsion=0.4,
+        mirror_grid=True,
+        svm_loss="squares",
+        C=1.25,
+    ),
+}
+
+
+def scene_recipe(name: str, **changes: Any) -> SceneRecipe:
+    """The named recipe with some settings changed; `None` keeps the recipe's value."""
+    if not isinstance(name, str) or name not in RECIPES:
+        raise InputError(f"recipe must be one of {', '.join(RECIPES)}, not {name!r}")
+    return RECIPES[name].override(**changes)

@@ -1,0 +1,21 @@
+"""One vector for each photo, gathered into a matrix."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fec_lib.parallel import spread
+
+_PHOTOS_AT_ONCE = 512
+
+
+def filled(encode: Callable[[Any], np.ndarray], photos: Sequence[Any]) -> np.ndarray:
+    """float32 [photos, width], filled in blocks so that the matrix is never held twice."""
+    matrix = np.empty((0, 0), np.float32)
+    for start in range(0, len(photos), _PHOTOS_AT_ONCE):
+        rows = spread(encode, photos[start : start + _PHOTOS_AT_ONCE])
+        if not start:
+            matrix = np.empty((len(photos), len(rows[0])), np.float32)
+        np.stack(rows, out=matrix[start : start + len(rows)])
+    return matrix
