@@ -1,6 +1,5 @@
 """`make results`: every experiment on real data, and RESULTS.md made from the records that they leave."""
 
-import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
@@ -36,22 +35,22 @@ def run_experiments(data: Path, peers: Path, run_folder: Path) -> None:
 
 
 def _compare_with_pdal(data: Path, peers: Path, out: Path) -> None:
-    if not ((peers / "pdal_labels.py").exists() and shutil.which("pdal")):
+    from fec_lib.study.lidar_peers import find_pdal, isprs_table, pdal_table
+    from fec_lib.study.page import Page
+
+    if not ((peers / "pdal_labels.py").exists() and find_pdal() and plan.tiles_in(data / "lidar")):
         print(
-            f"The comparison with PDAL is not run: it needs {peers / 'pdal_labels.py'}, and pdal on PATH",
+            f"The comparison with PDAL is not run: it needs tiles, {peers / 'pdal_labels.py'} and pdal on PATH",
             file=sys.stderr,
         )
         return
-    from fec_lib.study import lidar_peers
-    from fec_lib.study.page import Page
-
     key = [runner.fingerprint(place) for place in (data / "lidar", data / "formats", peers)]
     page = Page(out, _PEERS, dataset=_PEERS)
     with redirect_stdout(StringIO()):  # Outside a notebook, a page prints what it would show.
-        table, _ = page.memo("lidar.pdal_table", key, lambda: lidar_peers.pdal_table(data, peers))
+        table, _ = page.memo("lidar.pdal_table", key, lambda: pdal_table(data, peers))
         page.table(table, "pdal", "Labelling whole tiles, beside PDAL.", headline=True)
         if any(data.glob("formats/samp*.txt")):
-            table, _ = page.memo("lidar.isprs_table", key, lambda: lidar_peers.isprs_table(data))
+            table, _ = page.memo("lidar.isprs_table", key, lambda: isprs_table(data))
             page.table(table, "isprs", "The terrain filter on ISPRS's samples, beside PDAL's SMRF.", headline=True)
         page.answer("Finished.")
 

@@ -30,12 +30,13 @@ def cells_html(cells: Sequence[Any], short_names: Mapping[str, str]) -> str:
     """Prose and outputs, with the code folded. Each local path in `short_names` gives way to its name."""
     parts = []
     for cell in cells:
+        tags = cell["metadata"].get("tags", [])
         if cell["cell_type"] == "markdown":
             parts.append(markup.prose(cell["source"]))
-        elif cell["cell_type"] == "code" and "injected-parameters" not in cell["metadata"].get("tags", []):
-            label = "Default parameters" if "parameters" in cell["metadata"].get("tags", []) else "Code"
-            code = highlight(cell["source"], PythonLexer(), HtmlFormatter())
-            parts.append(f'<details class="code"><summary>{label}</summary>{code}</details>')
+        elif cell["cell_type"] == "code" and "injected-parameters" not in tags:
+            label = "Default parameters" if "parameters" in tags else "Code"
+            code, state = highlight(cell["source"], PythonLexer(), HtmlFormatter()), " open" if "open" in tags else ""
+            parts.append(f'<details class="code"{state}><summary>{label}</summary>{code}</details>')
             parts.extend(map(_output_html, cell["outputs"]))
     body = "\n".join(parts)
     for path, name in short_names.items():
