@@ -150,6 +150,8 @@ def _name_rows(axes: Axes, names: pd.Index | pd.Series, length: int = 28) -> Non
 
 
 def _members(axes: Axes, points: np.ndarray, steps: Sequence[np.ndarray]) -> None:
-    axes.scatter(*points.T, s=6, color="#c8c8c8", label="other patches")
+    axes.scatter(points[:, 0], points[:, 1], s=6, color="#c8c8c8", label="other patches")
     for step, added in enumerate(steps):
-        axes.scatter(*points[added].T, s=24, color=f"C{step}", label=f"round {step}" if step else "seed")
+        axes.scatter(
+            points[added, 0], points[added, 1], s=24, color=f"C{step}", label=f"round {step}" if step else "seed"
+        )

@@ -9,7 +9,19 @@ from matplotlib.figure import Figure
 
 from fec_lib.scenes.evaluation import Trial
 from fec_lib.scenes.plots.explanations import deciding_parts
-from fec_lib.scenes.plots.sheets import COLOURS, CROP, Strip, Tile, crop, framed, hog_picture, opened, sheet, short
+from fec_lib.scenes.plots.sheets import (
+    COLOURS,
+    CROP,
+    Strip,
+    Tile,
+    crop,
+    framed,
+    hog_picture,
+    in_context,
+    opened,
+    sheet,
+    short,
+)
 from fec_lib.scenes.products import Columns, products
 from fec_lib.scenes.recipes import RECIPES
 
@@ -25,10 +37,10 @@ def growing_cluster(trial: Trial, steps: Sequence[np.ndarray]) -> Figure:
     cells = (trial.recipe if trial.recipe.features == "hog" else RECIPES["paper"]).window_cells
     strips, so_far = [], []
     for step, added in enumerate(steps[:5]):
-        tiles = _patches(trial, added[added >= 0], named=True)
-        so_far += [tile.image for tile in tiles]
+        rows = added[added >= 0]
+        so_far += [crop(trial.photos[trial.patches.photos[row]], trial.patches.boxes[row]) for row in rows]
         hog = Tile(hog_picture(so_far, cells), "mean HOG" if step else "its HOG")
-        strips.append(Strip(f"Added in round {step}" if step else "The seed", [hog, *tiles[:11]]))
+        strips.append(Strip(f"Added in round {step}" if step else "The seed", [hog, *_patches(trial, rows[:11], True)]))
     return sheet(strips)
 
 
@@ -47,7 +59,7 @@ def nearest_patches(trial: Trial, titled: Mapping[str, int]) -> Figure:
         photos, boxes, tiles = trial.patches.photos[nearest], trial.patches.boxes[nearest], []
         for i, box in zip(photos, boxes):
             image = opened(trial.photos[i])
-            tiles += [Tile(framed(image, 81, [box]), f"photo {i}"), Tile(crop(image, box, COLOURS[0], 68))]
+            tiles += [Tile(framed(image, 81, [box]), f"photo {i}"), Tile(in_context(image, box, COLOURS[0], 68))]
         strips.append(Strip(f"{title}. Different photos: {len(set(photos))}", tiles))
     return sheet(strips)
 
@@ -73,7 +85,7 @@ def detections(trial: Trial, labels: np.ndarray) -> Figure:
             image, ((response,), boxes) = opened(data.test[i]), alone.detect(trial.test_sources[i])
             colour = COLOURS[0 if data.test_labels[i] == trial.classes[label] else 2]
             whole = Tile(framed(image, 105, boxes, [colour]), data.test_labels[i])
-            tiles += [whole, Tile(crop(image, boxes[0], colour, 66), f"{response:.2f}")]
+            tiles += [whole, Tile(in_context(image, boxes[0], colour, 66), f"{response:.2f}")]
         strips.append(Strip(trial.classes[label], tiles))
     return sheet(strips)
 
@@ -81,7 +93,7 @@ def detections(trial: Trial, labels: np.ndarray) -> Figure:
 def pooled_windows(trial: Trial, part: int, photo: int, boxes: np.ndarray, responses: np.ndarray) -> Figure:
     """A part's members, and its best windows in a test photo with their responses."""
     image = opened(trial.dataset.test[photo])
-    found = [Tile(crop(image, box, c, 100), f"{value:.2f}") for box, c, value in zip(boxes, COLOURS, responses)]
+    found = [Tile(in_context(image, box, c, 100), f"{value:.2f}") for box, c, value in zip(boxes, COLOURS, responses)]
     title = "Its best window in each quarter, and the response"
     members = Strip("The part's members", _members(trial, part, 6, 100))
     return sheet([members, Strip(title, [Tile(framed(image, 270, boxes)), *found])])
@@ -95,7 +107,7 @@ def mistakes(trial: Trial, photos: np.ndarray) -> Figure:
         parts = deciding_parts(trial.model, why, 3)
         tiles = [Tile(framed(image, 135, why.boxes[parts]))]
         for part, colour in zip(parts, COLOURS):
-            found = Tile(crop(image, why.boxes[part], colour, 78), f"{why.contributions[part]:+.3f}")
+            found = Tile(in_context(image, why.boxes[part], colour, 78), f"{why.contributions[part]:+.3f}")
             tiles += [found, *(tile._replace(note="member") for tile in _members(trial, part, 2, 78))]
         names = (short(name) for name in (data.test[i].name, data.test_labels[i], trial.classes[why.label]))
         strips.append(Strip("{}: {}, taken for {}".format(*names), tiles))
@@ -112,4 +124,4 @@ def _members(trial: Trial, part: int, count: int, side: int = CROP) -> list[Tile
 
 def _patches(trial: Trial, rows: Sequence[int] | np.ndarray, named: bool = False, side: int = CROP) -> list[Tile]:
     places = zip(trial.patches.photos[rows], trial.patches.boxes[rows])
-    return [Tile(crop(trial.photos[i], box, side=side), f"photo {i}" if named else "") for i, box in places]
+    return [Tile(in_context(trial.photos[i], box, side=side), f"photo {i}" if named else "") for i, box in places]

@@ -14,6 +14,7 @@ from fec_lib.scenes.recipes import RECIPES
 COLOURS = ("#ffd400", "#00d0ff", "#ff4fa3", "#5cff5c", "#ff8a00", "#b78cff")
 CROP = 72
 _GAP, _LINE, _DPI = 4, 19, 100
+_RECOGNISABLE = 0.23  # of the photo's short side
 _LETTER = 6.5  # about the width of one, in pixels
 
 
@@ -74,7 +75,21 @@ def crop(photo: Photo | Image.Image, box: np.ndarray, colour: str | None = None,
     image = opened(photo)
     left, top, right, bottom = box.astype(float).clip(0, 1) * np.tile(image.size, 2)
     square = image.resize((side, side), Image.Resampling.BICUBIC, (left, top, right, bottom))
-    return ImageOps.expand(ImageOps.crop(square, 3), 3, colour) if colour else square
+    return _edged(square, colour)
+
+
+def in_context(photo: Photo | Image.Image, box: np.ndarray, colour: str | None = None, side: int = CROP) -> Image.Image:
+    """Like `crop`, but a box too small to be recognised alone is outlined amid its faded surroundings."""
+    image, size = opened(photo), box[2:] - box[:2]
+    if size.max() >= _RECOGNISABLE:
+        return crop(image, box, colour, side)
+    start = (box[:2] - size / 2).clip(0, 1 - 2 * size)
+    view = crop(image, np.r_[start, start + 2 * size], side=side)
+    picture = Image.blend(view, Image.new("RGB", view.size, "white"), 0.35)
+    left, top, right, bottom = np.rint((box - np.tile(start, 2)) / np.tile(2 * size, 2) * side).astype(int).tolist()
+    picture.paste(view.crop((left, top, right, bottom)), (left, top))
+    ImageDraw.Draw(picture).rectangle((left, top, right - 1, bottom - 1), outline="black")
+    return _edged(picture, colour)
 
 
 def framed(
@@ -108,3 +123,7 @@ def hog_picture(crops: Sequence[Image.Image], cells: int, side: int = CROP) -> I
         ends = cell * np.r_[middle - reach, middle + reach]
         pen.line(ends.tolist(), fill=(int(255 * strengths[row, column, turn]),) * 3, width=3)
     return picture.resize((side, side), Image.Resampling.LANCZOS)
+
+
+def _edged(square: Image.Image, colour: str | None) -> Image.Image:
+    return ImageOps.expand(ImageOps.crop(square, 3), 3, colour) if colour else square
