@@ -41,13 +41,16 @@ def _block_features(xyz: np.ndarray, height: np.ndarray, early: np.ndarray, step
     roof &= np.bincount(patch, height)[patch] > 2 * size
     roof &= np.bincount(patch, early)[patch] < 0.5 * size
     i, j = raster_index(xyz, step)
-    covered = dilate(highest(i, j, np.where(roof, z, -np.inf)), 1)[i, j] > z - 2.5  # walls, eaves and chimneys
+    roof_level = highest(i, j, np.where(roof, z, -np.inf))
+    covered = dilate(roof_level, 1)[i, j] > z - 2.5  # walls, eaves and chimneys
 
     smoothness = 0.5 - np.log2(np.clip(misfit / tolerance, 0.25, 4)) / 4
     features = np.column_stack([height / _STOREY, covered, smoothness, np.log10(size) / 2, early])
     features = features.clip(0, 1).astype(np.float32)
     for _ in range(2):
         features[:, 1:] = neighbours.average(features[:, 1:].copy(), near)
+    if step >= 1:  # in sparse data a car's nearest neighbours are on the house beside it
+        features[(height < 1.8) & (roof_level[i, j] < z), 1] = 0
     features[(near[:, 2] == near[:, 0]) & (height > 10 * _STOREY)] = np.nan
     return (features * WEIGHTS).astype(np.float16).take(voxel, axis=0)
 

@@ -186,6 +186,4 @@ def _coloured_maps(view: TopView, codes: Mapping[str, np.ndarray], palette: np.n
 
 
 def _legend(figure: Figure, key: dict[str, str]) -> None:
-    figure.legend(
-        [Patch(color=colour) for colour in key.values()], list(key), loc="outside lower center", ncols=len(key)
-    )
+    figure.legend([Patch(color=colour) for colour in key.values()], list(key), loc="outside lower left", ncols=len(key))

@@ -19,6 +19,7 @@ _BLOCK_CELLS = 512
 _WIDEST_OPENING = 18.0  # radius; wider roofs are found by their walls
 _TREND_CELL = 16.0  # the lie of the land is taken at about the size of a house plot
 _GROWTH_SWEEPS = 24
+_STEEPEST = 1.5  # growing up a steeper slope would be climbing a wall
 
 
 def cell_size(spacing: float) -> float:
@@ -66,7 +67,11 @@ def _terrain(lowest: ndarray, usable: ndarray, cell: float) -> ndarray:
     x, y, z = np.full((3, i.max() + 1, j.max() + 1), np.inf)
     x[i, j], y[i, j] = i + lowest[:, 0] / cell % 1, j + lowest[:, 1] / cell % 1
     z[i[usable], j[usable]] = lowest[usable, 2] - datum
-    z[_pits(z, cell)] = np.inf
+    for _ in range(4):  # thick noise hides the sheet, until some of it has gone
+        pits = _pits(z, cell) & np.isfinite(z)
+        z[pits] = np.inf
+        if pits.sum() < len(lowest) / 1000:
+            break
     if np.isinf(z).all():
         return np.full((len(lowest), 3), np.nan)
 
@@ -74,13 +79,15 @@ def _terrain(lowest: ndarray, usable: ndarray, cell: float) -> ndarray:
         return _fit_surface(x[ground], y[ground], z[ground], x[i, j], y[i, j], pooling)
 
     # Without its trend a hillside is level, so that houses stand out of it and hilltops do not.
-    relief, first_guess = z.copy(), _open(z, cell)[0]
+    relief, (first_guess, first_drop) = z.copy(), _open(z, cell)
+    first_guess[first_guess] = ~_walled_in(z, z, first_guess, cell)  # or the trend would climb onto halls
     relief[i, j] -= surface(first_guess, pooling=max(1, int(_TREND_CELL / cell)))[:, 0]
     ground, drop = _open(relief, cell)
     ground |= first_guess & (drop < 1.2)  # the brink of a terrace stands out too, but by less than a storey
     for _ in range(2):  # a lower roof shows once the higher one beside it has gone
         ground[ground] = ~_walled_in(z, relief, ground, cell)
-    _follow_surface(x, y, z, ground)
+    towering = ~ground & (np.minimum(drop, first_drop) > 2 + cell)  # no ramp or stair makes these ground
+    _follow_surface(x, y, np.where(towering, np.inf, z), ground, cell)
     planes = surface(ground, pooling=1)
     planes[:, 0] = np.where(ground[i, j], np.maximum(planes[:, 0], z[i, j] - 0.05), planes[:, 0])  # keeps brinks
     return planes / (1, cell, cell) + (datum, 0, 0)
@@ -137,7 +144,7 @@ def _walled_in(z: ndarray, relief: ndarray, ground: ndarray, cell: float) -> nda
     a, b, gap = map(np.concatenate, zip(*links, strict=True))
     raw, detrended = (heights[a] - heights[b] for heights in (z[ground], relief[ground]))
     drop = np.where(np.abs(raw) < np.abs(detrended), raw, detrended)
-    smooth = (gap <= 2) & (np.abs(drop) < 0.4 + 0.3 * cell)
+    smooth = np.abs(drop) < np.select([gap <= 2, gap <= 8], [0.4 + 0.3 * cell, 0.3])
     patch = components(ground.sum(), a[smooth], b[smooth])
 
     border = patch[a] != patch[b]
@@ -158,22 +165,25 @@ def _walled_in(z: ndarray, relief: ndarray, ground: ndarray, cell: float) -> nda
     return (enclosed & (down > 0.7 * (down + up)) & (down > 0.35 * outline))[patch]
 
 
-def _follow_surface(x: ndarray, y: ndarray, z: ndarray, ground: ndarray) -> None:
+def _follow_surface(x: ndarray, y: ndarray, z: ndarray, ground: ndarray, cell: float) -> None:
     """Drop ground that sticks out of its neighbours' plane, then win back the ridges and banks that continue it."""
     for dropping, sweeps in ((True, 2), (False, _GROWTH_SWEEPS)):
         candidates = todo = np.isfinite(z)
-        for _ in range(sweeps):
+        for sweep in range(sweeps):
             i, j = np.nonzero(todo & (ground == dropping))
             sums, count, peers = np.zeros((len(i), 9)), np.zeros(len(i), int), np.zeros(len(i), int)
             _sum_neighbours(x, y, z, ground, i, j, sums, count, peers)
             enough = count >= 4
             i, j, peers = i[enough], j[enough], peers[enough]
             level, east, north = _plane(sums[enough].T, 0, 0)
-            slack = 0.4 * np.hypot(east, north)
+            rise = np.hypot(east, north)
+            slack = 0.4 * np.minimum(rise, cell)
             if dropping:
                 flips = (level < -0.5 - slack) & (peers < 3)
             else:
-                flips = ((level > -0.25 - slack) & (level < 1 + slack)) | (peers > 0)
+                in_plane = (level > -0.25 - slack) & (level < 1 + slack) & (rise < _STEEPEST * cell)
+                # One level neighbour is enough only for a few steps: it could be the way onto a roof.
+                flips = in_plane | (peers >= (1 if sweep < 3 else 2))
             if not flips.any():
                 break
             ground[i[flips], j[flips]] = not dropping

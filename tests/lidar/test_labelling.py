@@ -16,6 +16,7 @@ from fec_lib.study.demo_towns import simulate_town
 TOWN = simulate_town(seed=5, plots=3)
 TRUTH = np.array(TOWN.classification)
 RETURNS = np.array(TOWN.return_number), np.array(TOWN.number_of_returns)
+QUICK = RECIPES["improved"].override(boost_rounds=2)
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +45,12 @@ def test_steep_sparse_and_dense_towns(changes):
     assert accuracy(np.array(town.classification), label_points(town)) > 97
 
 
-@pytest.mark.parametrize(("density", "east", "slope"), [(1, 0, 0), (0.3, 0, 0.04), (1, 45, 0)])
-def test_a_warehouse_is_a_building(density, east, slope):
+@pytest.mark.parametrize(("density", "east", "slope", "eaves"), [(1, 0, 0, 20), (0.3, 0, 0.04, 6), (1, 45, 0, 6)])
+def test_a_warehouse_is_a_building(density, east, slope, eaves):
     def inside(x, y):
         return (np.abs(x - east) < 40) & (np.abs(y) < 60)
 
-    xyz = scan(lambda x, y: np.where(inside(x, y), 6, slope * x), 160, density)
+    xyz = scan(lambda x, y: np.where(inside(x, y), eaves, slope * x), 160, density)
     assert np.mean(label_points(xyz) == np.where(inside(*xyz.T[:2]), 6, 2)) > 0.99
 
 
@@ -150,3 +151,11 @@ def test_half_of_pdals_error_on_the_real_tiles(shared):
     assert all(errors[name] < pdal[name] for name in pdal)
     assert sum(errors.values()) <= sum(pdal.values()) / 2
     assert np.mean(label_points(shared / "data/lidar/forest.laz") == 6) < 0.01
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 999), st.integers(1, 400), st.tuples(*[st.sampled_from([0, 0.5, 20, 300])] * 3))
+def test_any_cloud_gets_a_class_for_each_point(seed, n, sides):
+    rng = np.random.default_rng(seed)
+    found = label_points(rng.random((n, 3)) * sides, rng.integers(0, 3, n), np.full(n, 2), recipe=QUICK)
+    assert np.isin(found, range(1, 7)).tolist() == [True] * n
