@@ -1,5 +1,7 @@
 """`fec-study predict`: a saved model's answers for new photos, and pictures of why."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +23,7 @@ _LONGEST_STEM_BYTES = 200
 
 def predict(model: Path, photos: Sequence[Path], explain: Path | None = None) -> int:
     """Print `photo,label,score` for each photo that can be read, and name the others. Return the exit code."""
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out would take a fifth of one photo's time
     loaded, failed = Model.load(model), False
     if explain:
         try:

@@ -140,7 +140,12 @@ def test_one_modified_recipe(tmp_path, recipe):
 def test_a_backbones_parts_are_also_scored_alone(tmp_path):
     pytest.importorskip("torch")
     folder = scenes(copy_demo(tmp_path / "two", "ab", [6, 6]), tmp_path / "out", features="dinov2")
-    assert table(folder, "accuracy").method.tolist() == ["paper", "improved", "improved_parts_alone"]
+    assert table(folder, "accuracy").method.tolist() == [
+        "paper",
+        "improved",
+        "paper_parts_alone",
+        "improved_parts_alone",
+    ]
     assert (folder / "figures/figure_1_parts_improved.jpg").exists()
 
 
