@@ -22,7 +22,9 @@ class Recipe:
     def __post_init__(self) -> None:
         for spec in fields(self):
             if spec.metadata:
-                value = checked(spec.name, getattr(self, spec.name), spec.type, spec.metadata["low"], spec.metadata["high"])
+                value = checked(
+                    spec.name, getattr(self, spec.name), spec.type, spec.metadata["low"], spec.metadata["high"]
+                )
                 object.__setattr__(self, spec.name, value)
 
     @classmethod

@@ -112,8 +112,8 @@ def pattern_histograms(gray: np.ndarray, size: int) -> np.ndarray:
             ring = (above[x], above[x + 1], above[x + 2], here[x + 2], below[x + 2], below[x + 1], below[x], here[x])
             high, low, ups, downs = np.int16(here[x + 1] + _NOISE), np.int16(here[x + 1] - _NOISE), 0, 0
             for bit in range(8):
-                ups |= (np.int16(ring[bit]) > high) << bit
-                downs |= (np.int16(ring[bit]) < low) << bit
+                ups |= int(np.int16(ring[bit]) > high) << bit
+                downs |= int(np.int16(ring[bit]) < low) << bit
             brighter[x + 1], darker[x + 1] = ups, downs
         for column in range(width // size):
             bins = out[y // size, column]

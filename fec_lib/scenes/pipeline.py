@@ -98,7 +98,7 @@ class Training:
     def evidence(self) -> Evidence:
         inputs = self.patches, self.labels, self.clusters, self.recipe, self.seed
         kind = {"accuracy": "equation1"}.get(self.recipe.selection, self.recipe.selection)  # these two share counts
-        return self.step("evidence", "one_per_photo", partial(gather_evidence, *inputs), kind)
+        return self.step("evidence", "one_per_photo", partial(gather_evidence, *inputs), {"selection": kind})
 
     @cached_property
     def choice(self) -> Choice:

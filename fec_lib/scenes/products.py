@@ -21,7 +21,8 @@ _TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512bw") else 3  # as m
 _BLOCK_ROWS = 48
 _LOCATE, _COUNT, _MAX = range(3)
 
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel: Any = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_intrinsic: Any = intrinsic
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,11 @@ def _operands(rows: Rows, columns: Columns, n_even: int | None) -> tuple[Any, ..
     pairs = columns.tiles.shape[1]
     if rows.values.shape[1] != 2 * pairs or not 0 <= (n_even or 0) <= 2 * pairs:  # the kernel checks no bounds
         raise ValueError(f"rows of width {rows.values.shape[1]} do not fit columns of width {2 * pairs}")
-    arrays = (np.require(array, requirements="CAW") for array in (rows.values, rows.steps, *columns))
+    arrays = (np.require(array, requirements=["C", "A", "W"]) for array in (rows.values, rows.steps, *columns))
     return (*arrays, pairs if n_even is None else n_even // 2)
 
 
-@intrinsic
+@_intrinsic
 def _tile(typing: Any, values: Any, row: Any, tile: Any, first: Any, last: Any, out: Any) -> Any:
     """out[r, c] = values[row + r] . tile's column c, over the pairs of dimensions from `first` to `last`.
 

@@ -6,6 +6,8 @@ from typing import Any, Literal
 from fec_lib.errors import InputError
 from fec_lib.recipe import Recipe, setting
 
+MOST_CELLS_ACROSS = 128  # four times what `improved` uses; memory for one photo grows as its square
+
 
 @dataclass(frozen=True)
 class SceneRecipe(Recipe):
@@ -54,6 +56,8 @@ class SceneRecipe(Recipe):
             raise InputError(f"window_cells ({self.window_cells}) must not exceed tokens_across ({self.tokens_across})")
         if self.smallest_patch > self.short_side:
             raise InputError(f"smallest_patch ({self.smallest_patch}) must not exceed short_side ({self.short_side})")
+        if self.cells_across()[0] > MOST_CELLS_ACROSS:
+            raise InputError(f"window_cells x short_side / smallest_patch must not exceed {MOST_CELLS_ACROSS} cells")
 
     def patch_sides(self) -> list[float]:
         """In pixels. A patch is never larger than the short side.

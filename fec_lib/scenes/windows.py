@@ -72,15 +72,19 @@ class Windows:
 
     def __init__(self, source: Source, recipe: SceneRecipe) -> None:
         self.source, self.recipe = source_of(source, recipe), recipe
-        self.maps = [self.source.grid] if isinstance(self.source, Tokens) else cell_maps(self.pixels, recipe)
+        if isinstance(self.source, Tokens):
+            self.maps = [self.source.grid]
+        else:
+            self._pixels = open_photo(self.source, recipe)
+            self.maps = cell_maps(self._pixels, recipe)
         self.layout = _layout(tuple(cells.shape[:2] for cells in self.maps), recipe.window_cells)
 
     def __len__(self) -> int:
         return len(self.layout.boxes)
 
-    @cached_property
+    @property
     def pixels(self) -> np.ndarray:
-        return open_photo(self.source.photo if isinstance(self.source, Tokens) else self.source, self.recipe)
+        return open_photo(self.source.photo, self.recipe) if isinstance(self.source, Tokens) else self._pixels
 
     def halves(self, chosen: np.ndarray | slice = slice(None)) -> list[Rows]:
         """The even and odd halves of the chosen windows. Tokens have no mirror image: one mean for each window."""
@@ -88,7 +92,7 @@ class Windows:
         if isinstance(self.source, Tokens):
             means = self.source.grid.astype(np.float32) / side**2
             for axis in (0, 1):
-                means = sum(np.moveaxis(sliding_window_view(means, side, axis), -1, 0))
+                means = np.add.reduce(np.moveaxis(sliding_window_view(means, side, axis), -1, 0))
             return [Rows.of(means.reshape(-1, channels)[chosen])]
         cells = np.concatenate([cells.reshape(-1, channels) for cells in self.maps])
         step = np.sqrt(np.einsum("ij,ij->i", cells, cells).max()) * np.float32(side / FULL_LENGTH)
