@@ -22,6 +22,12 @@ NOT_RUN = "not run"
 _PAPERS_DATASETS = {"MIT Indoor 67": ("mit67", "mitindoor67", "indoorcvpr09"), "Outdoor Sight 20": ("outdoorsight20",)}
 
 
+def papers_name(dataset: str) -> str | None:
+    """Which of the FEC paper's data sets a folder's name stands for, if any."""
+    plain = re.sub(r"[\W_]", "", dataset.lower())
+    return next((title for title, names in _PAPERS_DATASETS.items() if plain in names), None)
+
+
 def read_runs(out: Path) -> dict[str, Record]:
     """The run record of each data set under `out`. Its `pages` are the records of its notebooks."""
     runs = {}
@@ -99,8 +105,8 @@ def dataset_rows(runs: Sequence[Record]) -> list[list[Any]]:
         return [title or run["name"], kind, "run", len(run["pages"]), run["finished"]]
 
     rows, others = [], list(runs)
-    for title, names in _PAPERS_DATASETS.items():
-        found = [run for run in runs if re.sub(r"[\W_]", "", run["name"].lower()) in names and run["study"] == "scenes"]
+    for title in _PAPERS_DATASETS:
+        found = [run for run in runs if papers_name(run["name"]) == title and run["study"] == "scenes"]
         rows += [row(run, f"{title} ({run['name']})") for run in found] or [[title, "photos", NOT_RUN, None, None]]
         others = [run for run in others if run not in found]
     return [["data set", "kind", "status", "notebooks", "finished"], *rows, *map(row, others)]
