@@ -5,8 +5,7 @@ between bfloat16 products. A test checks the two against each other.
 """
 
 import threading
-from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +15,6 @@ from PIL import Image
 from threadpoolctl import ThreadpoolController
 
 from fec_lib.errors import InputError
-from fec_lib.parallel import spread
 from fec_lib.scenes.photos import Photo, read_photo
 
 if TYPE_CHECKING:
@@ -26,27 +24,16 @@ MODEL = "facebook/dinov2-small"
 WIDTH = 384
 _TOKEN_PIXELS, _LAYERS, _HEADS, _TRAINED_SIDE = 14, 12, 6, 37
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
-_PHOTOS_AT_ONCE = 512
 _loading = threading.Lock()
 _thread_pools = cache(ThreadpoolController)
 
 
-def tokens(photos: Sequence[Photo], side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Patch tokens, float16 [n, side, side, 384], and global tokens, float32 [n, 384].
+def photo_tokens(photo: Photo, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Patch tokens, float16 [side, side, 384], and the global token, float32 [384].
 
-    Each photo is squeezed whole into a square and runs alone on one core, which is as fast as a batch and makes
+    The photo is squeezed whole into a square and runs alone on one core, which is as fast as a batch and makes
     its tokens independent of the other photos.
     """
-    patches, overall = np.empty((len(photos), side, side, WIDTH), np.float16), np.empty((len(photos), WIDTH), "f")
-    for start in range(0, len(photos), _PHOTOS_AT_ONCE):
-        found = spread(partial(photo_tokens, side=side), photos[start : start + _PHOTOS_AT_ONCE])
-        for i, (patch, token) in enumerate(found, start):
-            patches[i], overall[i] = patch, token
-    return patches, overall
-
-
-def photo_tokens(photo: Photo, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """One photo's share of `tokens`."""
     size = side * _TOKEN_PIXELS
     pixels = np.asarray(read_photo(photo, size).resize((size, size), Image.Resampling.BICUBIC))
     squares = ((pixels - _MEAN) / _STD).reshape(side, _TOKEN_PIXELS, side, _TOKEN_PIXELS, 3).transpose(0, 2, 4, 1, 3)

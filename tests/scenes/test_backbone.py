@@ -8,6 +8,7 @@ from PIL import Image
 from skimage import data
 
 from fec_lib import InputError
+from fec_lib.parallel import spread
 from fec_lib.scenes import backbone
 
 PHOTOS = [data.astronaut()[:300], data.coffee(), data.camera()]
@@ -22,10 +23,9 @@ def weights():
 
 
 def test_a_photo_does_not_depend_on_its_neighbours(weights):
-    patches, overall = backbone.tokens(PHOTOS, 6)
-    assert (patches.shape, patches.dtype, overall.shape, overall.dtype) == ((3, 6, 6, 384), "f2", (3, 384), "f4")
-    alone = backbone.tokens(PHOTOS[1:2], 6)
-    assert np.array_equal(alone[0][0], patches[1]) and np.array_equal(alone[1][0], overall[1])
+    patches, overall = spread(lambda photo: backbone.photo_tokens(photo, 6), PHOTOS)[1]
+    assert (patches.shape, patches.dtype, overall.shape, overall.dtype) == ((6, 6, 384), "f2", (384,), "f4")
+    np.testing.assert_equal(backbone.photo_tokens(PHOTOS[1], 6), (patches, overall))
 
 
 @pytest.mark.slow
@@ -40,7 +40,7 @@ def test_tokens_agree_with_transformers(weights, monkeypatch, request, allow_bfl
     pixels = torch.tensor((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(2, 0, 1)
     with torch.inference_mode():
         expected = transformers.AutoModel.from_pretrained(backbone.MODEL)(pixels[None]).last_hidden_state[0].numpy()
-    patches, overall = backbone.tokens(PHOTOS[:1], 12)
+    patches, overall = backbone.photo_tokens(PHOTOS[0], 12)
     found = np.vstack([overall, patches.reshape(-1, 384)])
     error = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
     assert max(error[0], np.median(error)) < (0.08 if allow_bfloat16 else 0.001)
@@ -51,7 +51,7 @@ def test_without_the_extra_one_line_says_what_to_do(monkeypatch):
     backbone._weights.cache_clear()
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r"need the deep extra: .*\[deep\]'$"):
-        backbone.tokens(PHOTOS, 6)
+        backbone.photo_tokens(PHOTOS[0], 6)
 
 
 def test_without_the_weights_one_line_says_what_to_do(weights, tmp_path):

@@ -38,8 +38,8 @@ def vectors(train: Sequence[Photo], test: Sequence[Photo], seed: int = 0) -> tup
     basis = np.ascontiguousarray(pca.components_.T, np.float32), pca.mean_.astype(np.float32)
     (sample,) = spread(partial(_reduced, *basis), [(descriptors, places)])
     mixture = fit_mixture(sample, min(GAUSSIANS, len(sample) // _SAMPLES_PER_GAUSSIAN), rng)
-    encode, width = partial(_encode, basis, mixture), 2 * mixture.means.size
-    return unit_rows(encode, train, width), unit_rows(encode, test, width)
+    encode = partial(_encode, basis, mixture)
+    return unit_rows(encode, train), unit_rows(encode, test)
 
 
 def fit_mixture(points: np.ndarray, count: int, rng: np.random.Generator) -> Mixture:

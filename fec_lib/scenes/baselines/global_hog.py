@@ -10,12 +10,11 @@ from fec_lib.scenes.baselines.rows import unit_rows
 from fec_lib.scenes.photos import Photo, read_photo
 
 _SIDE, _CELL, _BLOCK, _ORIENTATIONS = 128, 16, 2, 9
-_WIDTH = (_SIDE // _CELL - _BLOCK + 1) ** 2 * _BLOCK**2 * _ORIENTATIONS
 
 
 def vectors(train: Sequence[Photo], test: Sequence[Photo], seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Unit-length rows for the training and the test photos. Nothing is learned, so `seed` has no effect."""
-    return unit_rows(_encode, train, _WIDTH), unit_rows(_encode, test, _WIDTH)
+    return unit_rows(_encode, train), unit_rows(_encode, test)
 
 
 def _encode(photo: Photo) -> np.ndarray:

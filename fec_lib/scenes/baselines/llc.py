@@ -27,8 +27,8 @@ def vectors(train: Sequence[Photo], test: Sequence[Photo], seed: int = 0) -> tup
     count = min(WORDS, max(NEIGHBOURS, len(sample) // _SAMPLES_PER_WORD))
     kmeans = KMeans(count, init="random", n_init=1, max_iter=10, random_state=rng.integers(2**31))
     (kmeans,) = spread(kmeans.fit, [sample])  # on one thread, so that rounding does not depend on the cores
-    encode, width = partial(_encode, kmeans.cluster_centers_), count * sum(side**2 for side in PYRAMID)
-    return unit_rows(encode, train, width), unit_rows(encode, test, width)
+    encode = partial(_encode, kmeans.cluster_centers_)
+    return unit_rows(encode, train), unit_rows(encode, test)
 
 
 def codes(descriptors: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

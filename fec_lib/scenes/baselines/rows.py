@@ -5,19 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from fec_lib.parallel import spread
 from fec_lib.scenes.photos import Photo
+from fec_lib.scenes.vectors import filled
 
-_PHOTOS_AT_ONCE = 256
 
-
-def unit_rows(encode: Callable[[Photo], np.ndarray], photos: Sequence[Photo], width: int) -> np.ndarray:
-    """float32 [n, width], filled in blocks so that the matrix is never held twice."""
-    matrix = np.empty((len(photos), width), np.float32)
-    for start in range(0, len(photos), _PHOTOS_AT_ONCE):
-        block = slice(start, start + _PHOTOS_AT_ONCE)
-        matrix[block] = spread(partial(_unit_row, encode), photos[block])
-    return matrix
+def unit_rows(encode: Callable[[Photo], np.ndarray], photos: Sequence[Photo]) -> np.ndarray:
+    return filled(partial(_unit_row, encode), photos)
 
 
 def _unit_row(encode: Callable[[Photo], np.ndarray], photo: Photo) -> np.ndarray:

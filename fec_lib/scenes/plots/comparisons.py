@@ -23,12 +23,12 @@ def ablation(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(9, 1 + 0.27 * len(table)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True)
     left.plot(table.accuracy, table.change, marker="o")
-    left.set(xlabel="accuracy in per cent, with every change so far")
+    left.set(xlabel="per cent, with all changes so far")
     left.invert_yaxis()
     right.hlines(range(len(table)), table.low, table.high)
     right.scatter(table.gain, range(len(table)))
     right.axvline(0, color="grey", linestyle=":")
-    right.set(xlabel="points gained by this change, with a 95% interval")
+    right.set(xlabel="points gained, with 95% interval")
     for axes in (left, right):
         axes.grid(axis="y", color="#e5e5e5")
     return figure
