@@ -10,6 +10,8 @@ from urllib.parse import unquote
 
 import pytest
 
+from fec_lib.lidar.recipes import RECIPES as LIDAR_RECIPES
+from fec_lib.scenes.recipes import RECIPES as SCENE_RECIPES
 from fec_lib.study.demo import demo_scenes, demo_towns
 
 ROOT = Path(__file__).parents[1]
@@ -42,3 +44,10 @@ def test_examples_run(page, tmp_path):
     for command in (["bash", "-euc", blocks(page, "sh")], [sys.executable, "-c", blocks(page, "python")]):
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("recipes", [SCENE_RECIPES, LIDAR_RECIPES], ids=["scenes", "lidar"])
+def test_every_setting_is_listed_with_its_values(recipes):
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    for name, value in recipes["paper"].settings().items():
+        assert f"| `{name}` | {value} | {getattr(recipes['improved'], name)} |" in page
