@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 WIDTH, HEIGHT = 200, 150
-PHOTOS = {"train": 30, "test": 10}
+PHOTOS = {"train": 30, "test": 30}
 _OVERSAMPLING = 2
 _PLANTED = "planted.json"
 _CLUTTER = 14

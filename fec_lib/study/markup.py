@@ -64,17 +64,26 @@ def prose(template: str, **values: Any) -> str:
     return re.sub(r"FECVALUE(\d+)X", lambda found: texts[int(found[1])], page)
 
 
-def shown(value: Any) -> str:
-    """A table cell for reading, with numbers to about three figures.
+def shown(column: Sequence[Any]) -> list[str]:
+    """Cells for reading. Their numbers get the same decimals: enough for three figures of each, but at most three.
 
-    >>> [shown(value) for value in (86.875, 0.012345, 2.0, 12345, None)]
-    ['86.9', '0.0123', '2', '12,345', '']
+    >>> shown([86.875, -0.01, 2.0, 12345, None, "NA"]), shown([90.625, 8.0])
+    (['86.88', '-0.01', '2.00', '12,345', '', 'NA'], ['90.6', '8.0'])
     """
-    if not _is_number(value):
+    fractions = [value for value in column if _is_number(value) and not isinstance(value, Integral)]
+    texts = (f"{value:.1f}" if abs(value) >= 10 else f"{float(f'{value:.3g}'):.3f}" for value in fractions)
+    decimals = max((len(text.rstrip("0").partition(".")[2]) for text in texts), default=0)
+
+    def cell(value: Any) -> str:
+        if _is_number(value):
+            return f"{value:z,.{0 if isinstance(value, Integral) else decimals}f}"
         return "" if value is None else str(value)
-    if isinstance(value, Integral) or abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+    return list(map(cell, column))
+
+
+def _texts(rows: Rows) -> list[tuple[str, ...]]:
+    return list(zip(*map(shown, zip(*rows))))
 
 
 def _is_number(value: Any) -> bool:
@@ -86,29 +95,29 @@ def _numeric_columns(rows: Rows) -> list[bool]:
 
 
 def html_table(rows: Rows, caption: str = "") -> str:
-    numeric = _numeric_columns(rows)
+    numeric, (header, *body) = _numeric_columns(rows), _texts(rows)
 
-    def line(row: Sequence[Any], tag: str) -> str:
+    def line(row: Sequence[str], tag: str) -> str:
         cells = ""
         for value, right in zip(row, numeric):
-            style = "number" if right else VERDICT_STYLES.get(str(value))
-            cells += (f'<{tag} class="{style}">' if style else f"<{tag}>") + f"{html_text(shown(value))}</{tag}>"
+            style = "number" if right else VERDICT_STYLES.get(value)
+            cells += (f'<{tag} class="{style}">' if style else f"<{tag}>") + f"{html_text(value)}</{tag}>"
         return f"<tr>{cells}</tr>\n"
 
-    body = "".join(line(row, "td") for row in rows[1:])
-    table = f'<div class="table"><table><thead>{line(rows[0], "th")}</thead><tbody>{body}</tbody></table></div>'
+    lines = "".join(line(row, "td") for row in body)
+    table = f'<div class="table"><table><thead>{line(header, "th")}</thead><tbody>{lines}</tbody></table></div>'
     return f"<figure><figcaption>{html_text(caption)}</figcaption>{table}</figure>" if caption else table
 
 
 def markdown_table(rows: Rows) -> str:
-    header, *body = ([markdown_text(shown(value)) for value in row] for row in rows)
+    header, *body = (list(map(markdown_text, row)) for row in _texts(rows))
     rule = ["---:" if right else "---" for right in _numeric_columns(rows)]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
 
 
 def latex_table(rows: Rows, caption: str) -> str:
     """A `table` for the booktabs package."""
-    header, *body = (" & ".join(latex_text(shown(value)) for value in row) + r" \\" for row in rows)
+    header, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in _texts(rows))
     columns = "".join("r" if right else "l" for right in _numeric_columns(rows))
     opening = [
         r"\begin{table}",

@@ -97,12 +97,22 @@ class Page:
         image = f'<img src="{source}" alt="{html.escape(caption)}">'
         _show(f"<figure>{image}<figcaption>{markup.html_text(caption)}</figcaption></figure>")
 
-    def table(self, frame: pd.DataFrame, name: str, caption: str, *, headline: bool = False, show: bool = True) -> None:
+    def table(
+        self,
+        frame: pd.DataFrame,
+        name: str,
+        caption: str,
+        *,
+        headline: bool = False,
+        show: bool = True,
+        quoted: bool = False,
+    ) -> None:
         """Show a table, and save it under `tables/` as CSV and LaTeX. An index of bare row numbers is left out.
 
-        `headline` puts it into RESULTS.md. `show=False` only saves it.
+        `headline` puts it into RESULTS.md. `show=False` only saves it. `quoted` figures come from other work, and
+        so are not labelled as synthetic.
         """
-        rows, caption = _rows(frame), self._labelled(caption)
+        rows, caption = _rows(frame), caption if quoted else self._labelled(caption)
         save_table(rows, self.folder / "tables" / name, caption)
         self._record["tables"][name] = {"caption": caption, "headline": headline, "rows": rows}
         self._save()

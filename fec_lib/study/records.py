@@ -65,8 +65,9 @@ def claim_rows(records: Iterable[Record]) -> list[list[Any]]:
 
 
 def _evidence(check: dict[str, Any]) -> str:
-    estimate, low, high = (markup.shown(check[end]) for end in ("estimate", "low", "high"))
-    interval = f"{low} to {high}" if math.isfinite(check["high"] - check["low"]) else "no interval"
+    width = check["high"] - check["low"]
+    estimate, low, high = (f"{check[end]:z,.{1 if width > 2 else 2}f}" for end in ("estimate", "low", "high"))
+    interval = f"{low} to {high}" if math.isfinite(width) else "no interval"
     return f"{check['measure']}: {estimate} ({interval}), needed {check['rule']}"
 
 

@@ -13,7 +13,7 @@ def demo():
 
 
 def test_the_demo_is_a_clean_data_set_that_its_seed_fixes(demo, tmp_path):
-    assert (demo.classes, len(demo.train), len(demo.test)) == (list(PARTS), 150, 50)
+    assert (demo.classes, len(demo.train), len(demo.test)) == (list(PARTS), 150, 150)
     assert demo.skipped == demo.duplicates == demo.warnings == []
     write_demo_scenes(tmp_path)
     assert load_dataset(tmp_path).train_fingerprint == demo.train_fingerprint
