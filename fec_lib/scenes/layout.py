@@ -122,6 +122,8 @@ def _entries(root: Path, layout: Layout) -> list[Entry]:
             if label != printable(child.name):
                 layout.warnings.append(f"The folder {layout.name(child)} is counted as the class {label}.")
             files = _files(child)
+            if "trainimages.txt" in map(_plain, files):
+                raise InputError(f"{root} holds data sets, not classes; give one of them, such as {child}")
             if any("/" in name for name in files):
                 layout.warnings.append(f"The subfolders of {layout.name(child)} are counted as the class {label}.")
             entries += [Entry((group, _stem(name)), path, label) for name, path in files.items()]

@@ -1,6 +1,7 @@
 """The `fec-study` command. Each body imports what it needs, so that `--help` and mistakes answer at once."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from fec_lib import FecError, InputError, __version__
 
 def main(argv: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Whatever the locale, any name can be printed.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         return args.body(args) or 0

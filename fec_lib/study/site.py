@@ -23,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters |= {"table": markup.html_table, "shown": markup.shown}
+_TEMPLATES.filters["table"] = markup.html_table
 
 
 def cells_html(cells: Sequence[Any], short_names: Mapping[str, str]) -> str:

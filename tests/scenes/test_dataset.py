@@ -235,6 +235,10 @@ def test_a_folder_that_is_no_data_set_is_refused(tmp_path):
         fill(tmp_path, counts)
         with pytest.raises(InputError, match="fewer than two classes"):
             load_dataset(tmp_path)
+    fill(tmp_path, {"other": 5}, start=100)
+    (tmp_path / "other/TrainImages.txt").touch()
+    with pytest.raises(InputError, match="holds data sets, not classes"):
+        load_dataset(tmp_path)
 
 
 @pytest.mark.slow

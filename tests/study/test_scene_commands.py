@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -29,6 +33,12 @@ def test_check_says_what_a_run_would_use(folder, capsys):
         "  pier/empty.jpg: empty file",
     ]
     assert sorted(folder.rglob("*")) == before
+
+
+def test_names_are_printed_in_any_locale(folder):
+    (folder / "pier").rename(folder / "桟橋")
+    command = [sys.executable, "-m", "fec_lib.study.cli", "check", folder]
+    assert "3  桟橋".encode() in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
 
 
 def test_validate_reads_the_split_parameters(folder):
