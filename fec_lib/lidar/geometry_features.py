@@ -77,9 +77,13 @@ def name(signatures: np.ndarray) -> np.ndarray:
     >>> roof, crown, car = [1, 1, 0.9, 0.5, 0], [1, 0, 0.2, 0, 0.3], [0.4, 0, 0.7, 0.2, 0]
     >>> name(np.array([roof, crown, car])).tolist()
     [6, 5, 1]
+    >>> crown_in_full_leaf, small_roof = [1, 0, 0.8, 0.2, 0.15], [1, 0, 0.8, 0.2, 0]
+    >>> name(np.array([crown_in_full_leaf, small_roof])).tolist()
+    [5, 6]
     """
     height, cover, smoothness, patch, early = signatures.T
     building = height + cover + smoothness + patch - early > 1.75
     building &= (height > 0.8) | (cover > 0.5)  # what is low belongs to a building only under its roof
+    building &= (cover > 0.25) | (early < 0.05)  # a crown in full leaf is smooth too, but pulses enter it
     car = (height < 0.7) & (smoothness > 0.6)
     return np.where(building, BUILDING, np.where(car, OTHER, VEGETATION))
