@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 FULL_LENGTH = 32_000
 _TILE_COLUMNS = 32
-_TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512bw") else 3  # as many as the registers hold
+_TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512bw") else 2  # as many as the registers hold
 _BLOCK_ROWS = 48
 _LOCATE, _COUNT, _MAX = range(3)
 
