@@ -1,10 +1,11 @@
 """Tokens of DINOv2-small (Oquab et al. 2023), the pretrained alternative to HOG cells. Needs the `deep` extra.
 
 The forward pass is written out: transformers takes seconds to import, and its model cannot keep float32 sums
-between bfloat16 products. A test checks the two against each other.
+between 16-bit products. A test checks the two against each other.
 """
 
 import threading
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from fec_lib.errors import InputError
 from fec_lib.scenes.photos import Photo, read_photo
+from fec_lib.scenes.products import Columns, Rows, products
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -66,20 +68,26 @@ def weights_folder() -> Path:
 @cache
 def _weights() -> dict[str, "Tensor"]:
     file = weights_folder() / "model.safetensors"  # first, since it explains a missing extra
-    import torch
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
     try:
-        weights = load_file(file)
+        return load_file(file)
     except SafetensorError as error:
         raise InputError(f"{file} is damaged: run `hf download {MODEL} --force-download`") from error
-    # Without hardware for it, bfloat16 is slower than float32.
-    precision = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-    for name, value in weights.items():
-        if name.startswith("encoder") and ("attention" in name or "mlp" in name):
-            weights[name] = value.to(precision)
-    return weights
+
+
+@cache
+def _linear(name: str) -> Callable[["Tensor"], "Tensor"]:
+    """A layer in 16 bits: bfloat16 where the processor multiplies it, and otherwise integers."""
+    import torch
+
+    weight, bias = _weights()[f"{name}.weight"], _weights()[f"{name}.bias"]
+    if torch.cpu._is_avx512_bf16_supported():
+        weight, bias = weight.bfloat16(), bias.bfloat16()
+        return lambda x: torch.nn.functional.linear(x.bfloat16(), weight, bias)
+    columns = Columns.of(weight.numpy())
+    return lambda x: torch.from_numpy(products(Rows.of(x.numpy()), columns)).add_(bias)
 
 
 @cache
@@ -102,21 +110,17 @@ def _forward(squares: np.ndarray, weights: dict[str, "Tensor"], positions: "Tens
     def norm(x: "Tensor", name: str) -> "Tensor":
         return functional.layer_norm(x, (WIDTH,), weights[f"{name}.weight"], weights[f"{name}.bias"], 1e-6)
 
-    def linear(x: "Tensor", name: str) -> "Tensor":
-        weight = weights[f"{name}.weight"]
-        return functional.linear(x.to(weight.dtype), weight, weights[f"{name}.bias"])
-
     x = positions.clone()
     x[1:] += torch.from_numpy(squares) @ weights["embeddings.patch_embeddings.projection.weight"].flatten(1).T
     for layer in (f"encoder.layer.{i}" for i in range(_LAYERS)):
         normed = norm(x, f"{layer}.norm1")
         query, key, value = (
-            linear(normed, f"{layer}.attention.attention.{role}").view(len(x), _HEADS, -1).transpose(0, 1)
+            _linear(f"{layer}.attention.attention.{role}")(normed).view(len(x), _HEADS, -1).transpose(0, 1)
             for role in ("query", "key", "value")
         )
         attention = (query * (WIDTH // _HEADS) ** -0.5 @ key.mT).softmax(-1)
         mixed = (attention @ value).transpose(0, 1).reshape(-1, WIDTH)
-        x.addcmul_(linear(mixed, f"{layer}.attention.output.dense"), weights[f"{layer}.layer_scale1.lambda1"])
-        hidden = functional.gelu(linear(norm(x, f"{layer}.norm2"), f"{layer}.mlp.fc1"))
-        x.addcmul_(linear(hidden, f"{layer}.mlp.fc2"), weights[f"{layer}.layer_scale2.lambda1"])
+        x.addcmul_(_linear(f"{layer}.attention.output.dense")(mixed), weights[f"{layer}.layer_scale1.lambda1"])
+        hidden = functional.gelu(_linear(f"{layer}.mlp.fc1")(norm(x, f"{layer}.norm2")))
+        x.addcmul_(_linear(f"{layer}.mlp.fc2")(hidden), weights[f"{layer}.layer_scale2.lambda1"])
     return norm(x, "layernorm").numpy()

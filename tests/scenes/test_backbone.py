@@ -34,8 +34,8 @@ def test_tokens_agree_with_transformers(weights, monkeypatch, request, allow_bfl
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     if not allow_bfloat16:
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-        backbone._weights.cache_clear()
-        request.addfinalizer(backbone._weights.cache_clear)
+        backbone._linear.cache_clear()
+        request.addfinalizer(backbone._linear.cache_clear)
     pixels = np.asarray(Image.fromarray(PHOTOS[0]).resize((168, 168), Image.Resampling.BICUBIC)) / 255
     pixels = torch.tensor((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(2, 0, 1)
     with torch.inference_mode():
@@ -43,7 +43,7 @@ def test_tokens_agree_with_transformers(weights, monkeypatch, request, allow_bfl
     patches, overall = backbone.photo_tokens(PHOTOS[0], 12)
     found = np.vstack([overall, patches.reshape(-1, 384)])
     error = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
-    assert max(error[0], np.median(error)) < (0.08 if allow_bfloat16 else 0.001)
+    assert max(error[0], np.median(error)) < (0.08 if allow_bfloat16 else 0.002)
 
 
 def test_without_the_extra_one_line_says_what_to_do(monkeypatch):
