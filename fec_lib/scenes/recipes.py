@@ -14,7 +14,7 @@ class SceneRecipe(Recipe):
     """Settings stand in the order of the steps that first read them. The defaults are `paper`."""
 
     features: Literal["hog", "dinov2"] = setting("hog", "HOG cells, or the tokens of a pretrained backbone")
-    tokens_across: int = setting(14, "dinov2: tokens along each side of a photo", 4, 37)
+    tokens_across: int = setting(12, "dinov2: tokens along each side of a photo", 4, 37)
 
     short_side: int = setting(300, "the photo's short side, in the pixels in which patches are measured", 32, 1000)
     smallest_patch: int = setting(80, "side of the smallest patch, in pixels", 16, 1000)
