@@ -190,7 +190,10 @@ def test_a_failed_run_leaves_the_last_good_report(command, tmp_path, capsys):
 @pytest.mark.parametrize("how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_an_interrupted_run_does_not_look_finished_and_leaves_no_kernel(command, tmp_path, how):
     started = tmp_path / "started"
-    process = subprocess.Popen([sys.executable, "-m", "fec_lib.study.cli", *command, "-p", "stop", started])
+    process = subprocess.Popen(
+        [sys.executable, "-m", "fec_lib.study.cli", *command, "-p", "stop", started],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job inherits SIG_IGN
+    )
     while not started.exists():
         assert process.poll() is None
         time.sleep(0.05)
