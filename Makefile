@@ -31,7 +31,7 @@ benchmark: .venv/has-base
 		-r out reports/run/benchmark -r data "$(DATA)" -r peers "$(PEERS)"
 
 example: .venv/has-base
-	$(BIN)/python -m fec_lib.study.example "$(TILE)"
+	$(BIN)/python -m benchmarks.example "$(TILE)"
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".$(if $(filter base,$*),,[$*])"

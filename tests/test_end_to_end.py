@@ -9,7 +9,7 @@ import laspy
 import pandas as pd
 import pytest
 
-from fec_lib.study.cli import main
+from fec_lib.study.commands.cli import main
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]

@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fec_lib.errors import InputError
-from fec_lib.lidar import geometry_features, pulse_features
 from fec_lib.lidar.boosting import BASES, Ensemble, boost, nearest_centre
 from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, OTHER, VEGETATION
+from fec_lib.lidar.features import geometry, pulses
+from fec_lib.lidar.io.las import Tile, read_tile, tile_from_arrays, tile_from_las
 from fec_lib.lidar.recipes import RECIPES, LidarRecipe
-from fec_lib.lidar.terrain import height_above_terrain
-from fec_lib.lidar.tile import Tile, read_tile, tile_from_arrays, tile_from_las
+from fec_lib.lidar.terrain.ground import height_above_terrain
 from fec_lib.recipe import checked
 
-FEATURES: dict[str, ModuleType] = {"pulses": pulse_features, "geometry": geometry_features}
+FEATURES: dict[str, ModuleType] = {"pulses": pulses, "geometry": geometry}
 _BITS = 20
 _NOT_CLUSTERED = 1 << _BITS
 _SAMPLE = 3000

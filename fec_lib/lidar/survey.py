@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from fec_lib.errors import InputError
-from fec_lib.lidar.grid import batches
+from fec_lib.lidar.features.grid import batches
+from fec_lib.lidar.features.neighbours import components
+from fec_lib.lidar.io.las import Tile, read_header, read_tile
 from fec_lib.lidar.labelling import Description, class_table, classify, describe_centred
-from fec_lib.lidar.neighbours import components
 from fec_lib.lidar.recipes import LidarRecipe
-from fec_lib.lidar.terrain import BUFFER, lowest_per_cell
-from fec_lib.lidar.tile import Tile, read_header, read_tile
+from fec_lib.lidar.terrain.ground import BUFFER, lowest_per_cell
 from fec_lib.parallel import spread
 
 _FULL_RIM = 24.0  # metres; further in, a neighbour matters only to the terrain, which needs only its lowest points

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fec_lib.parallel import spread
+from fec_lib.scenes.features.integer_product import Columns, Rows, best_per_group, products
 from fec_lib.scenes.patches import Patches
-from fec_lib.scenes.products import Columns, Rows, best_per_group, products
 from fec_lib.scenes.recipes import SceneRecipe
 
 SEEDS_AT_ONCE = 512

@@ -12,8 +12,8 @@ import numpy as np
 
 from fec_lib.errors import InputError
 from fec_lib.recipe import checked
-from fec_lib.scenes.inspection import Finding, inspect_files
-from fec_lib.scenes.layout import LAYOUTS, Entry, Layout, Notice, printable, read_layout
+from fec_lib.scenes.photos.duplicates import Finding, inspect_files
+from fec_lib.scenes.photos.folders import LAYOUTS, Entry, Layout, Notice, printable, read_layout
 from fec_lib.steps import Memo, uncached
 
 Split = Literal["listed", "random"]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fec_lib.scenes.products import Columns, Rows, max_per_group, products
+from fec_lib.scenes.features.integer_product import Columns, Rows, max_per_group, products
+from fec_lib.scenes.features.whitening import Whitening
+from fec_lib.scenes.features.windows import Source, Tokens, Windows
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.vectors import filled
-from fec_lib.scenes.whitening import Whitening
-from fec_lib.scenes.windows import Source, Tokens, Windows
 
 REGIONS = 5
 _TOKEN_WEIGHT = 0.5
@@ -33,7 +33,7 @@ class Encoder:
         """[5 x parts], region by region: the whole photo, then its quarters. The global token follows, if joined."""
         windows = Windows(source, self.recipe)
         features, n_even = self.whitening.describe(windows)
-        quarters = max_per_group(features, windows.layout.quadrants, 4, self._columns, n_even).clip(0) ** 2
+        quarters = max_per_group(features, windows.grid.quadrants, 4, self._columns, n_even).clip(0) ** 2
         whole = quarters.max(0)
         if self.recipe.mirror_grid:
             quarters = 0.65 * (quarters + quarters[[1, 0, 3, 2]])  # a mean spreads less, so it is weighted up
@@ -49,7 +49,7 @@ class Encoder:
         windows = Windows(source, self.recipe)
         features, n_even = self.whitening.describe(windows)
         responses = products(features, self._columns, n_even)
-        return Detections(responses.max(0), windows.layout.boxes[responses.argmax(0)])
+        return Detections(responses.max(0), windows.grid.boxes[responses.argmax(0)])
 
 
 class Detections(NamedTuple):

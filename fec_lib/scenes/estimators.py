@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fec_lib.errors import InputError
 from fec_lib.scenes.clustering import grow_clusters, validation_photos
+from fec_lib.scenes.features.integer_product import Rows
 from fec_lib.scenes.model import Model
 from fec_lib.scenes.patches import Patches
-from fec_lib.scenes.photos import Photo
+from fec_lib.scenes.photos.decoding import Photo
 from fec_lib.scenes.pipeline import Training
-from fec_lib.scenes.products import Rows
 from fec_lib.scenes.recipes import RECIPES, scene_recipe
 from fec_lib.scenes.selection import choose_parts, gather_evidence
 

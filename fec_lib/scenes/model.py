@@ -14,10 +14,10 @@ import numpy as np
 
 from fec_lib.errors import InputError
 from fec_lib.scenes.encoding import REGIONS, Encoder
+from fec_lib.scenes.features.whitening import Whitening
+from fec_lib.scenes.features.windows import Source, source_of
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.svm import LinearSVM
-from fec_lib.scenes.whitening import Whitening
-from fec_lib.scenes.windows import Source, source_of
 
 FORMAT, VERSION = "fec-study parts model", 1
 _PHOTOS_AT_ONCE = 2048

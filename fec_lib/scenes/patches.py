@@ -7,12 +7,13 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 
+from fec_lib.compiled import compiled_fast
 from fec_lib.parallel import spread
-from fec_lib.scenes.cells import rescaled
-from fec_lib.scenes.products import Rows, kernel
+from fec_lib.scenes.features.hog import rescaled
+from fec_lib.scenes.features.integer_product import Rows
+from fec_lib.scenes.features.whitening import Whitening
+from fec_lib.scenes.features.windows import Source, Windows
 from fec_lib.scenes.recipes import SceneRecipe
-from fec_lib.scenes.whitening import Whitening
-from fec_lib.scenes.windows import Source, Windows
 
 KEPT, DUPLICATE, FEW_EDGES, MANY_EDGES = range(4)
 FATES = ("kept", "near-duplicate", "too few edges", "too many edges")
@@ -53,7 +54,7 @@ class Sieved:
 def sieve(source: Source, recipe: SceneRecipe, whitening: Whitening, seed: int | Sequence[int]) -> Sieved:
     windows = Windows(source, recipe)
     drawn = np.random.default_rng(seed).permutation(len(windows))[: recipe.patches_per_photo]
-    features, boxes = whitening.describe(windows, drawn)[0], windows.layout.boxes[drawn]
+    features, boxes = whitening.describe(windows, drawn)[0], windows.grid.boxes[drawn]
     fates = np.full(len(drawn), KEPT, np.uint8)
     if recipe.duplicate_distance:
         fates[_repeats(features.values, features.steps, recipe.duplicate_distance)] = DUPLICATE
@@ -95,7 +96,7 @@ def edge_density(edge_map: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return inside / np.maximum((right - left) * (bottom - top), 1)
 
 
-@kernel
+@compiled_fast
 def _repeats(values: np.ndarray, steps: np.ndarray, limit: float) -> np.ndarray:
     """Which rows lie within a city-block distance of `limit` of an earlier row that is kept."""
     repeats = np.zeros(len(values), np.bool_)

@@ -11,14 +11,14 @@ from fec_lib.parallel import spread
 from fec_lib.recipe import checked
 from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
 from fec_lib.scenes.encoding import Encoder
+from fec_lib.scenes.features.whitening import Whitening, fit_whitening
+from fec_lib.scenes.features.windows import Source, source_of, with_photo
 from fec_lib.scenes.model import Model
 from fec_lib.scenes.patches import Patches, select_patches
-from fec_lib.scenes.photos import Photo
+from fec_lib.scenes.photos.decoding import Photo
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.selection import Choice, Evidence, choose_parts, gather_evidence
 from fec_lib.scenes.svm import check_size, fit_svm
-from fec_lib.scenes.whitening import Whitening, fit_whitening
-from fec_lib.scenes.windows import Source, source_of, with_photo
 from fec_lib.steps import Memo, uncached
 
 T = TypeVar("T")

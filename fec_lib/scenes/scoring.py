@@ -8,8 +8,8 @@ from scipy.optimize import least_squares
 
 from fec_lib.parallel import spread
 from fec_lib.scenes.clustering import SEEDS_AT_ONCE, Clusters, Pool
+from fec_lib.scenes.features.integer_product import Columns, count_per_group
 from fec_lib.scenes.patches import Patches
-from fec_lib.scenes.products import Columns, count_per_group
 
 _STRANGERS = 160
 _STRANGERS_TO_HALVE = 2  # a photo is half covered when this many match better

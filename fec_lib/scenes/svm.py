@@ -8,7 +8,7 @@ import numpy as np
 
 from fec_lib.errors import InputError
 from fec_lib.parallel import spread
-from fec_lib.scenes.products import Columns, Rows, products
+from fec_lib.scenes.features.integer_product import Columns, Rows, products
 
 MOST_PHOTOS_FOR_HINGE = 20_000  # its solver holds a float64 matrix of photos x photos
 _BLOCK = 384

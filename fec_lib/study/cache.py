@@ -19,13 +19,13 @@ from typing import Any, BinaryIO, TypeVar
 import joblib
 import xxhash
 
+from fec_lib.files import atomic
 from fec_lib.steps import uncached
-from fec_lib.study.files import atomic
 
 T = TypeVar("T")
 
 LIBRARY = Path(__file__).resolve().parents[1]
-_ALGORITHMS = {"scenes": ("scenes/**/*.py", "study/scene_*.py"), "lidar": ("lidar/**/*.py", "study/lidar_*.py")}
+_ALGORITHMS = {study: (f"{study}/**/*.py", "study/experiments/*.py") for study in ("scenes", "lidar")}
 _PACKAGES = (
     *("numpy", "scipy", "numba", "scikit-learn", "scikit-image", "pandas", "matplotlib", "pillow", "pillow-heif"),
     *("opencv-python-headless", "torch", "transformers", "laspy", "lazrs", "pyproj", "rasterio"),
@@ -57,7 +57,7 @@ def digest(files: Iterable[Path]) -> str:
 def source_digest(study: str) -> str:
     """A hash of one study's algorithms without their plots or, for any other name, of the whole library."""
     if study not in _ALGORITHMS:
-        return digest([*LIBRARY.rglob("*.py"), *LIBRARY.glob("study/templates/*")])
+        return digest([*LIBRARY.rglob("*.py"), *LIBRARY.glob("study/report/templates/*")])
     files = (file for pattern in ("*.py", *_ALGORITHMS[study]) for file in LIBRARY.glob(pattern))
     return digest(f for f in files if not any(part.startswith("plots") for part in f.relative_to(LIBRARY).parts))
 

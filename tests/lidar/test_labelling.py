@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from fec_lib import InputError, label_points
 from fec_lib.lidar import labelling
 from fec_lib.lidar.classes import merged
-from fec_lib.lidar.quality import accuracy
+from fec_lib.lidar.io.las import read_tile, tile_from_las
+from fec_lib.lidar.metrics import accuracy
 from fec_lib.lidar.recipes import RECIPES
-from fec_lib.lidar.tile import read_tile, tile_from_las
-from fec_lib.study.demo_towns import simulate_town
+from fec_lib.study.demo.towns import simulate_town
 
 TOWN = simulate_town(seed=5, plots=3)
 TRUTH = np.array(TOWN.classification)

@@ -21,11 +21,11 @@ from sklearn.pipeline import make_pipeline
 from fec_lib import InputError, PartsClassifier
 from fec_lib.scenes.dataset import load_dataset
 from fec_lib.scenes.evaluation import Trial
-from fec_lib.scenes.experiments import ablation
 from fec_lib.scenes.recipes import RECIPES, SceneRecipe, scene_recipe
 from fec_lib.study.cache import Cache
 from fec_lib.study.demo import demo_scenes
-from fec_lib.study.demo_scenes import planted_boxes
+from fec_lib.study.demo.scenes import planted_boxes
+from fec_lib.study.experiments.scene_measurements import ablation
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -14,8 +14,8 @@ from fec_lib import ExemplarClustering
 from fec_lib.scenes import scoring
 from fec_lib.scenes.baselines.exemplar_svm import train_exemplars
 from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
+from fec_lib.scenes.features.integer_product import Rows
 from fec_lib.scenes.patches import Patches
-from fec_lib.scenes.products import Rows
 from fec_lib.scenes.recipes import scene_recipe
 from fec_lib.scenes.selection import choose_parts
 

@@ -5,7 +5,7 @@ import pytest
 
 from fec_lib.study import cache
 from fec_lib.study.cache import Cache
-from fec_lib.study.cli import main
+from fec_lib.study.commands.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +43,7 @@ def test_steps_and_keys_are_kept_apart():
     ("edited", "recomputed"),
     [
         ("scenes/baselines/llc.py", True),
-        ("study/scene_methods.py", True),
+        ("study/experiments/methods.py", True),
         ("parallel.py", True),
         ("scenes/plots.py", False),
         ("scenes/plots/gallery.py", False),

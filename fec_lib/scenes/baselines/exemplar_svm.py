@@ -11,8 +11,8 @@ from sklearn.svm import LinearSVC
 
 from fec_lib.parallel import spread
 from fec_lib.scenes.clustering import Clusters, Pool, seed_jobs
+from fec_lib.scenes.features.integer_product import Columns, products
 from fec_lib.scenes.patches import Patches
-from fec_lib.scenes.products import Columns, products
 from fec_lib.scenes.recipes import SceneRecipe
 
 MINING_PASSES = 2

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from fec_lib.parallel import spread
 from fec_lib.scenes.baselines.rows import unit_rows
 from fec_lib.scenes.baselines.sift import dense_sift, sample_sift
-from fec_lib.scenes.photos import Photo
+from fec_lib.scenes.photos.decoding import Photo
 
 GAUSSIANS = 256
 DIMENSIONS = 80

@@ -7,7 +7,7 @@ from PIL import Image
 from skimage.feature import hog
 
 from fec_lib.scenes.baselines.rows import unit_rows
-from fec_lib.scenes.photos import Photo, read_photo
+from fec_lib.scenes.photos.decoding import Photo, read_photo
 
 _SIDE, _CELL, _BLOCK, _ORIENTATIONS = 128, 16, 2, 9
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numba
 import numpy as np
 from sklearn.cluster import KMeans
 
+from fec_lib.compiled import compiled_fast
 from fec_lib.parallel import spread
 from fec_lib.scenes.baselines.rows import unit_rows
 from fec_lib.scenes.baselines.sift import dense_sift, sample_sift
-from fec_lib.scenes.photos import Photo
+from fec_lib.scenes.photos.decoding import Photo
 
 WORDS = 1024
 NEIGHBOURS = 5
@@ -54,7 +54,7 @@ def _encode(words: np.ndarray, photo: Photo) -> np.ndarray:
     return pooled(*codes(descriptors, words), places, len(words))
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@compiled_fast
 def _nearest(products: np.ndarray, half_lengths: np.ndarray) -> np.ndarray:
     nearest = np.zeros((len(products), NEIGHBOURS), np.intp)
     best = np.empty(NEIGHBOURS, np.float32)
@@ -76,7 +76,7 @@ def _nearest(products: np.ndarray, half_lengths: np.ndarray) -> np.ndarray:
     return nearest
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled_fast
 def _weights(descriptors: np.ndarray, words: np.ndarray, nearest: np.ndarray) -> np.ndarray:
     """Solve (C + ridge) w = 1 for each descriptor, where C holds the products of its offsets to its words."""
     weights = np.empty(nearest.shape, np.float32)

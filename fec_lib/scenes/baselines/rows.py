@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fec_lib.scenes.photos import Photo
+from fec_lib.scenes.photos.decoding import Photo
 from fec_lib.scenes.vectors import filled
 
 

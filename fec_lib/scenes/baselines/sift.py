@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import cv2
-import numba
 import numpy as np
 
+from fec_lib.compiled import compiled_fast
 from fec_lib.parallel import spread
-from fec_lib.scenes.photos import Photo, read_photo, resized
+from fec_lib.scenes.photos.decoding import Photo, read_photo, resized
 
 SHORT_SIDES = (300, 212, 150)
 CELL = 6  # pixels, and also the step between descriptors
@@ -44,7 +44,7 @@ def _sample(job: tuple[Photo, int]) -> tuple[np.ndarray, np.ndarray]:
     return descriptors[kept], places[kept]
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@compiled_fast
 def _cells(strength: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Each pixel's gradient, shared between its two nearest directions and four nearest cells."""
     height, width = strength.shape
@@ -68,7 +68,7 @@ def _cells(strength: np.ndarray, angle: np.ndarray) -> np.ndarray:
     return cells[1:-2, 1:-2].copy()
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled_fast
 def _descriptors(cells: np.ndarray) -> np.ndarray:
     rows, columns = cells.shape[0] - 3, cells.shape[1] - 3
     bell = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)

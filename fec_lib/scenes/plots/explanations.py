@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fec_lib.scenes.model import Explanation, Model
-from fec_lib.scenes.photos import Photo, read_photo
-from fec_lib.scenes.plots.sheets import COLOURS, Strip, Tile, framed, in_context, sheet, short
+from fec_lib.scenes.photos.decoding import Photo, read_photo
+from fec_lib.scenes.plots.sheets import COLOURS, Strip, Thumbnail, framed, in_context, sheet, short
 
 
 def deciding_parts(model: Model, why: Explanation, count: int) -> np.ndarray:
@@ -21,9 +21,9 @@ def explained(photo: Photo, model: Model, why: Explanation) -> Figure:
     """The photo with a box for each deciding part, and under it what each box holds and adds to the score."""
     image, parts = read_photo(photo, 600), deciding_parts(model, why, len(COLOURS))
     found = [
-        Tile(in_context(image, why.boxes[part], colour, 130), f"part {part}: {why.contributions[part]:+.3f}")
+        Thumbnail(in_context(image, why.boxes[part], colour, 130), f"part {part}: {why.contributions[part]:+.3f}")
         for part, colour in zip(parts, COLOURS)
     ]
     answer = f"{short(model.classes[why.label], 60)}, score {why.score:.2f}"
     title = "The parts of this class that added most" if found else "No part of this class added to its score"
-    return sheet([Strip(answer, [Tile(framed(image, 600, why.boxes[parts]))]), Strip(title, found)])
+    return sheet([Strip(answer, [Thumbnail(framed(image, 600, why.boxes[parts]))]), Strip(title, found)])

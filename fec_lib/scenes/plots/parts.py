@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fec_lib.scenes.evaluation import Trial
+from fec_lib.scenes.features.integer_product import Columns, products
 from fec_lib.scenes.plots.explanations import deciding_parts
 from fec_lib.scenes.plots.sheets import (
     COLOURS,
     CROP,
     Strip,
-    Tile,
+    Thumbnail,
     crop,
     framed,
     hog_picture,
@@ -22,7 +23,6 @@ from fec_lib.scenes.plots.sheets import (
     sheet,
     short,
 )
-from fec_lib.scenes.products import Columns, products
 from fec_lib.scenes.recipes import RECIPES
 
 
@@ -39,7 +39,7 @@ def growing_cluster(trial: Trial, steps: Sequence[np.ndarray]) -> Figure:
     for step, added in enumerate(steps[:5]):
         rows = added[added >= 0]
         so_far += [crop(trial.photos[trial.patches.photos[row]], trial.patches.boxes[row]) for row in rows]
-        hog = Tile(hog_picture(so_far, cells), "mean HOG" if step else "its HOG")
+        hog = Thumbnail(hog_picture(so_far, cells), "mean HOG" if step else "its HOG")
         strips.append(Strip(f"Added in round {step}" if step else "The seed", [hog, *_patches(trial, rows[:11], True)]))
     return sheet(strips)
 
@@ -56,11 +56,14 @@ def nearest_patches(trial: Trial, titled: Mapping[str, int]) -> Figure:
     strips = []
     for title, cluster in titled.items():
         nearest = np.argsort(distances(trial, trial.clusters.centres[cluster]), kind="stable")[:5]
-        photos, boxes, tiles = trial.patches.photos[nearest], trial.patches.boxes[nearest], []
+        photos, boxes, thumbnails = trial.patches.photos[nearest], trial.patches.boxes[nearest], []
         for i, box in zip(photos, boxes):
             image = opened(trial.photos[i])
-            tiles += [Tile(framed(image, 81, [box]), f"photo {i}"), Tile(in_context(image, box, COLOURS[0], 68))]
-        strips.append(Strip(f"{title}. Different photos: {len(set(photos))}", tiles))
+            thumbnails += [
+                Thumbnail(framed(image, 81, [box]), f"photo {i}"),
+                Thumbnail(in_context(image, box, COLOURS[0], 68)),
+            ]
+        strips.append(Strip(f"{title}. Different photos: {len(set(photos))}", thumbnails))
     return sheet(strips)
 
 
@@ -78,25 +81,27 @@ def detections(trial: Trial, labels: np.ndarray) -> Figure:
     strips, data = [], trial.dataset
     for label in labels:
         part = int(np.argmax(trial.choice.parts.labels == label))
-        alone, tiles = replace(trial.encoder, centres=trial.encoder.centres[[part]]), _members(trial, part, 4, 66)
+        alone, thumbnails = replace(trial.encoder, centres=trial.encoder.centres[[part]]), _members(trial, part, 4, 66)
         ranked = np.argsort(-trial.test_vectors[:, part], kind="stable")
         is_own = data.test_labels[ranked] == trial.classes[label]
         for i in (*ranked[is_own][:2], *ranked[~is_own][:1]):
             image, ((response,), boxes) = opened(data.test[i]), alone.detect(trial.test_sources[i])
             colour = COLOURS[0 if data.test_labels[i] == trial.classes[label] else 2]
-            whole = Tile(framed(image, 105, boxes, [colour]), data.test_labels[i])
-            tiles += [whole, Tile(in_context(image, boxes[0], colour, 66), f"{response:.2f}")]
-        strips.append(Strip(trial.classes[label], tiles))
+            whole = Thumbnail(framed(image, 105, boxes, [colour]), data.test_labels[i])
+            thumbnails += [whole, Thumbnail(in_context(image, boxes[0], colour, 66), f"{response:.2f}")]
+        strips.append(Strip(trial.classes[label], thumbnails))
     return sheet(strips)
 
 
 def pooled_windows(trial: Trial, part: int, photo: int, boxes: np.ndarray, responses: np.ndarray) -> Figure:
     """A part's members, and its best windows in a test photo with their responses."""
     image = opened(trial.dataset.test[photo])
-    found = [Tile(in_context(image, box, c, 100), f"{value:.2f}") for box, c, value in zip(boxes, COLOURS, responses)]
+    found = [
+        Thumbnail(in_context(image, box, c, 100), f"{value:.2f}") for box, c, value in zip(boxes, COLOURS, responses)
+    ]
     title = "Its best window in each quarter, and the response"
     members = Strip("The part's members", _members(trial, part, 6, 100))
-    return sheet([members, Strip(title, [Tile(framed(image, 270, boxes)), *found])])
+    return sheet([members, Strip(title, [Thumbnail(framed(image, 270, boxes)), *found])])
 
 
 def mistakes(trial: Trial, photos: np.ndarray) -> Figure:
@@ -105,16 +110,16 @@ def mistakes(trial: Trial, photos: np.ndarray) -> Figure:
     for i in photos:
         image, why = opened(data.test[i]), trial.model.explain(trial.test_sources[i])
         parts = deciding_parts(trial.model, why, 3)
-        tiles = [Tile(framed(image, 135, why.boxes[parts]))]
+        thumbnails = [Thumbnail(framed(image, 135, why.boxes[parts]))]
         for part, colour in zip(parts, COLOURS):
-            found = Tile(in_context(image, why.boxes[part], colour, 78), f"{why.contributions[part]:+.3f}")
-            tiles += [found, *(tile._replace(note="member") for tile in _members(trial, part, 2, 78))]
+            found = Thumbnail(in_context(image, why.boxes[part], colour, 78), f"{why.contributions[part]:+.3f}")
+            thumbnails += [found, *(tile._replace(note="member") for tile in _members(trial, part, 2, 78))]
         names = (short(name) for name in (data.test[i].name, data.test_labels[i], trial.classes[why.label]))
-        strips.append(Strip("{}: {}, taken for {}".format(*names), tiles))
+        strips.append(Strip("{}: {}, taken for {}".format(*names), thumbnails))
     return sheet(strips)
 
 
-def _members(trial: Trial, part: int, count: int, side: int = CROP) -> list[Tile]:
+def _members(trial: Trial, part: int, count: int, side: int = CROP) -> list[Thumbnail]:
     """The seed and further members, from different photos as far as there are such."""
     members = trial.choice.parts.members[part]
     members = members[members >= 0]
@@ -122,6 +127,6 @@ def _members(trial: Trial, part: int, count: int, side: int = CROP) -> list[Tile
     return _patches(trial, list(dict.fromkeys(chain(members[firsts], members)))[:count], side=side)
 
 
-def _patches(trial: Trial, rows: Sequence[int] | np.ndarray, named: bool = False, side: int = CROP) -> list[Tile]:
+def _patches(trial: Trial, rows: Sequence[int] | np.ndarray, named: bool = False, side: int = CROP) -> list[Thumbnail]:
     places = zip(trial.patches.photos[rows], trial.patches.boxes[rows])
-    return [Tile(in_context(trial.photos[i], box, side=side), f"photo {i}" if named else "") for i, box in places]
+    return [Thumbnail(in_context(trial.photos[i], box, side=side), f"photo {i}" if named else "") for i, box in places]

@@ -7,40 +7,47 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from fec_lib.scenes.dataset import Dataset
+from fec_lib.scenes.features.windows import Windows
 from fec_lib.scenes.patches import FATES, FEW_EDGES, KEPT, MANY_EDGES, Sieved
-from fec_lib.scenes.photos import Photo
-from fec_lib.scenes.plots.sheets import COLOURS, Strip, Tile, crop, framed, hog_picture, opened, sheet
-from fec_lib.scenes.windows import Windows
+from fec_lib.scenes.photos.decoding import Photo
+from fec_lib.scenes.plots.sheets import COLOURS, Strip, Thumbnail, crop, framed, hog_picture, opened, sheet
 
 
 def class_samples(dataset: Dataset, classes: Sequence[str] | np.ndarray) -> Figure:
     """The paper's Figure 5: the first training photos of each class."""
     firsts = {name: np.flatnonzero(dataset.train_labels == name)[:4] for name in classes}
-    return sheet([Strip(name, [Tile(framed(dataset.train[i], 82)) for i in own]) for name, own in firsts.items()], 2)
+    return sheet(
+        [Strip(name, [Thumbnail(framed(dataset.train[i], 82)) for i in own]) for name, own in firsts.items()], 2
+    )
 
 
 def window_sizes(windows: Windows) -> Figure:
     """The window of each size that is nearest the photo's middle, with its HOG."""
-    image, boxes, recipe = Image.fromarray(windows.pixels), windows.layout.boxes, windows.recipe
+    image, boxes, recipe = Image.fromarray(windows.pixels), windows.grid.boxes, windows.recipe
     heights = (boxes[:, 3] - boxes[:, 1]).round(4)
     by_centre = np.argsort(np.abs(boxes[:, :2] + boxes[:, 2:] - 1).sum(1), kind="stable")
     chosen = boxes[by_centre[np.unique(heights[by_centre], return_index=True)[1]]][: len(COLOURS)]
-    crops = [Tile(crop(image, box, colour, 140)) for box, colour in zip(chosen, COLOURS)]
-    hogs = [Tile(hog_picture([crop(image, box)], recipe.window_cells, 140)) for box in chosen]
-    whole = Strip("One window of each size", [Tile(framed(image, 270, chosen))])
+    crops = [Thumbnail(crop(image, box, colour, 140)) for box, colour in zip(chosen, COLOURS)]
+    hogs = [Thumbnail(hog_picture([crop(image, box)], recipe.window_cells, 140)) for box in chosen]
+    whole = Strip("One window of each size", [Thumbnail(framed(image, 270, chosen))])
     return sheet([whole, Strip("The patches", crops), Strip("Their HOG", hogs)])
 
 
 def edge_band(photo: Photo, edge_map: np.ndarray, sieved: Sieved, density: np.ndarray) -> Figure:
     """The paper's Figure 2: a photo's edges, and patches from across the range of each fate."""
     image, lines = opened(photo), Image.fromarray(~edge_map).convert("RGB")
-    strips = [Strip("(a) The photo and its Canny edges", [Tile(framed(image, 270)), Tile(framed(lines, 270))])]
+    strips = [
+        Strip("(a) The photo and its Canny edges", [Thumbnail(framed(image, 270)), Thumbnail(framed(lines, 270))])
+    ]
     for letter, fate in zip("bcd", (FEW_EDGES, MANY_EDGES, KEPT)):
         met = np.flatnonzero(sieved.fates == fate)
         met = met[np.argsort(density[met], kind="stable")]
-        tiles = []
+        thumbnails = []
         for i in met[np.linspace(0, len(met) - 1, min(5, len(met))).astype(int)]:
             box = sieved.boxes[i]
-            tiles += [Tile(crop(image, box, side=88)), Tile(crop(lines, box, "#dddddd", 88), f"{density[i]:.1%}")]
-        strips.append(Strip(f"({letter}) {FATES[fate].capitalize()} ({len(met)})", tiles))
+            thumbnails += [
+                Thumbnail(crop(image, box, side=88)),
+                Thumbnail(crop(lines, box, "#dddddd", 88), f"{density[i]:.1%}"),
+            ]
+        strips.append(Strip(f"({letter}) {FATES[fate].capitalize()} ({len(met)})", thumbnails))
     return sheet(strips)

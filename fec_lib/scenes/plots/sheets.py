@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageOps
 
-from fec_lib.scenes.cells import DIRECTIONS, cell_maps
-from fec_lib.scenes.photos import Photo, read_photo
+from fec_lib.scenes.features.hog import DIRECTIONS, cell_maps
+from fec_lib.scenes.photos.decoding import Photo, read_photo
 from fec_lib.scenes.recipes import RECIPES
 
 COLOURS = ("#ffd400", "#00d0ff", "#ff4fa3", "#5cff5c", "#ff8a00", "#b78cff")
@@ -18,27 +18,27 @@ _RECOGNISABLE = 0.23  # of the photo's short side
 _LETTER = 6.5  # about the width of one, in pixels
 
 
-class Tile(NamedTuple):
+class Thumbnail(NamedTuple):
     image: Image.Image
     note: str = ""
 
 
 class Strip(NamedTuple):
     title: str
-    tiles: Sequence[Tile]
+    thumbnails: Sequence[Thumbnail]
 
 
 def sheet(strips: Sequence[Strip], columns: int = 1) -> Figure:
     """Strips in reading order. They are pasted into one image, as an axes for each tile would take seconds."""
-    spans = [sum(tile.image.width + _GAP for tile in strip.tiles) for strip in strips]
+    spans = [sum(tile.image.width + _GAP for tile in strip.thumbnails) for strip in strips]
     width, gutter = max(*spans, 640 // columns), 5 * _GAP
     pasted, texts, top = [], [], 0
     for start in range(0, len(strips), columns):
         bottom = top + _LINE
-        for column, (title, tiles) in enumerate(strips[start : start + columns]):
+        for column, (title, thumbnails) in enumerate(strips[start : start + columns]):
             left = column * (width + gutter)
             texts.append((left, top + 2, short(title, int(width / _LETTER / 1.15)), 9.5, "black"))
-            for image, note in tiles:
+            for image, note in thumbnails:
                 pasted.append((image, (left, top + _LINE)))
                 below = top + _LINE + image.height
                 texts.append((left, below + 2, short(note, int(image.width / _LETTER)), 8, "#444444"))

@@ -1,0 +1,1 @@
+"""Reading and writing points, rasters and vectors."""

@@ -1,0 +1,73 @@
+"""The space in which patches are compared: unit vectors, whitened if the recipe asks.
+
+Whitening discounts what all patches share, such as long straight edges, so that a plain distance finds what is
+unusual about two patches. A cluster's mean is then what linear discriminant analysis would learn for it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from fec_lib.parallel import spread
+from fec_lib.scenes.features.integer_product import Columns, Rows, products
+from fec_lib.scenes.features.windows import Source, Windows
+from fec_lib.scenes.recipes import SceneRecipe
+
+_PHOTOS, _WINDOWS_PER_PHOTO = 150, 100
+_DAMPING = 4  # times the weakest variance kept is added to each, so that the noisiest axes count for less
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """A projection and a shift for each half of a window. With none, windows stay as they are."""
+
+    projections: tuple[np.ndarray, ...] = ()  # [dimensions kept, width of the half]
+    shifts: tuple[np.ndarray, ...] = ()
+
+    @cached_property
+    def _columns(self) -> list[Columns]:
+        return [Columns.of(projection) for projection in self.projections]
+
+    def describe(self, windows: Windows, chosen: np.ndarray | slice = slice(None)) -> tuple[Rows, int]:
+        """Unit rows for the chosen windows, and how many of their dimensions mirroring leaves alone."""
+        halves = windows.halves(chosen)
+        if not self.projections:
+            rows = Rows(np.hstack([half.values for half in halves]), np.ones_like(halves[0].steps))
+            return Rows(rows.values, rows.squared_lengths().clip(1) ** -0.5), halves[0].values.shape[1]
+        pieces = [products(half, axes) - shift for half, axes, shift in zip(halves, self._columns, self.shifts)]
+        return Rows.of(np.hstack(pieces), unit=True), pieces[0].shape[1]
+
+
+def fit_whitening(sources: Sequence[Source], recipe: SceneRecipe, seed: int) -> Whitening:
+    """Principal axes of a sample of the training photos' windows, each scaled down by its spread."""
+    if not recipe.whitened_dimensions:
+        return Whitening()
+    picks = np.random.default_rng(seed).permutation(len(sources))[:_PHOTOS]
+    samples = spread(partial(_sample, recipe), [(sources[i], [seed, i]) for i in picks])
+    axes = spread(_principal_axes, [(Rows.joined(half), i == 0) for i, half in enumerate(zip(*samples))])
+    ranked = np.sort(np.concatenate([variances for _, variances, _ in axes]))[::-1]
+    weakest = ranked[: recipe.whitened_dimensions][-1]
+    damping = max(weakest, 1e-6 * ranked[0], 1e-12) * _DAMPING
+    projections, shifts = [], []
+    for mean, variances, vectors in axes:
+        kept = max(2, int(np.sum(variances >= weakest)) // 2 * 2)  # products take dimensions in pairs
+        projection = vectors[:kept] / np.sqrt(variances[:kept, None].clip(0) + damping)
+        projections.append(projection.astype(np.float32))
+        shifts.append((projection * mean).sum(1).astype(np.float32))
+    return Whitening(tuple(projections), tuple(shifts))
+
+
+def _sample(recipe: SceneRecipe, job: tuple[Source, list[int]]) -> list[Rows]:
+    windows = Windows(job[0], recipe)
+    return windows.halves(np.random.default_rng(job[1]).permutation(len(windows))[:_WINDOWS_PER_PHOTO])
+
+
+def _principal_axes(job: tuple[Rows, bool]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Mean, variances and axes, the widest first. With mirror images counted in, an odd half's mean is zero."""
+    sample = job[0].floats()
+    mean = sample.mean(0) * job[1]
+    sample -= mean
+    variances, vectors = np.linalg.eigh((sample.T @ sample).astype(np.float64) / len(sample))
+    return mean, variances[::-1], vectors.T[::-1]

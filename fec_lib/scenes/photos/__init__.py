@@ -1,0 +1,1 @@
+"""Decoding photos, reading folders of them, and finding copies."""

@@ -1,0 +1,1 @@
+"""The `fec-study` command, with a module for each of its commands."""

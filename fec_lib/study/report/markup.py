@@ -1,0 +1,141 @@
+"""Prose and tables as HTML, Markdown, LaTeX and CSV. In each of them, a user's text stays text."""
+
+import csv
+import html
+import io
+import re
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from string import Formatter
+from typing import Any
+
+from latex2mathml.converter import convert
+from markdown_it import MarkdownIt
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+Table = Sequence[Sequence[Any]]  # A header, then the body. None is a missing value.
+
+_MARKDOWN = MarkdownIt("commonmark").enable("table")
+_MARKDOWN.use(
+    dollarmath_plugin,
+    double_inline=True,
+    renderer=lambda tex, options: convert(tex, display="block" if options["display_mode"] else "inline"),
+)
+_LATEX = {
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "\n": " "},
+}
+VERDICT_STYLES = {"holds": "holds", "fails": "fails", "cannot tell": "unsure"}
+
+
+def html_text(value: object) -> str:
+    # The spans stop JupyterLab's MathJax from pairing dollars and brackets.
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(str(value)))
+
+
+def markdown_text(value: object) -> str:
+    return re.sub(
+        r"[\\`*\[\]<>|$&~#]|\b_+|_+\b", lambda found: "\\" + "\\".join(found[0]), " ".join(str(value).split())
+    )
+
+
+def latex_text(value: object) -> str:
+    return str(value).translate(str.maketrans(_LATEX))
+
+
+def csv_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    return "'" + text if re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[+-][\d.]+", text) else text
+
+
+def prose(template: str, **values: Any) -> str:
+    """Markdown as HTML, with TeX as MathML. Values fill `str.format` fields once the Markdown has been read."""
+    if not values:
+        return _MARKDOWN.render(template)
+    texts: list[str] = []
+
+    class Placeholders(Formatter):
+        def format_field(self, value: Any, format_spec: str) -> str:
+            texts.append(html_text(format(value, format_spec)))
+            return f"FECVALUE{len(texts) - 1}X"
+
+    page = _MARKDOWN.render(Placeholders().format(template, **values))
+    return re.sub(r"FECVALUE(\d+)X", lambda found: texts[int(found[1])], page)
+
+
+def shown(column: Sequence[Any]) -> list[str]:
+    """Cells for reading. Their numbers get the same decimals: enough for three figures of each, but at most three.
+
+    >>> shown([86.875, -0.01, 2.0, 12345, None, "NA"]), shown([90.625, 8.0])
+    (['86.88', '-0.01', '2.00', '12,345', '', 'NA'], ['90.6', '8.0'])
+    """
+    fractions = [value for value in column if _is_number(value) and not isinstance(value, Integral)]
+    texts = (f"{value:.1f}" if abs(value) >= 10 else f"{float(f'{value:.3g}'):.3f}" for value in fractions)
+    decimals = max((len(text.rstrip("0").partition(".")[2]) for text in texts), default=0)
+
+    def cell(value: Any) -> str:
+        if _is_number(value):
+            return f"{value:z,.{0 if isinstance(value, Integral) else decimals}f}"
+        return "" if value is None else str(value)
+
+    return list(map(cell, column))
+
+
+def _texts(rows: Table) -> list[tuple[str, ...]]:
+    return list(zip(*map(shown, zip(*rows))))
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _numeric_columns(rows: Table) -> list[bool]:
+    return [any(map(_is_number, column[1:])) for column in zip(*rows)]
+
+
+def html_table(rows: Table, caption: str = "") -> str:
+    numeric, (header, *body) = _numeric_columns(rows), _texts(rows)
+
+    def line(row: Sequence[str], tag: str) -> str:
+        cells = ""
+        for value, right in zip(row, numeric):
+            style = "number" if right else VERDICT_STYLES.get(value)
+            cells += (f'<{tag} class="{style}">' if style else f"<{tag}>") + f"{html_text(value)}</{tag}>"
+        return f"<tr>{cells}</tr>\n"
+
+    lines = "".join(line(row, "td") for row in body)
+    table = f'<div class="table"><table><thead>{line(header, "th")}</thead><tbody>{lines}</tbody></table></div>'
+    return f"<figure><figcaption>{html_text(caption)}</figcaption>{table}</figure>" if caption else table
+
+
+def markdown_table(rows: Table) -> str:
+    header, *body = (list(map(markdown_text, row)) for row in _texts(rows))
+    rule = ["---:" if right else "---" for right in _numeric_columns(rows)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
+
+
+def latex_table(rows: Table, caption: str) -> str:
+    """A `table` for the booktabs package."""
+    header, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in _texts(rows))
+    columns = "".join("r" if right else "l" for right in _numeric_columns(rows))
+    opening = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{latex_text(caption)}}}",
+        rf"\begin{{tabular}}{{{columns}}}",
+    ]
+    return "\n".join(
+        [*opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n\\end{table}\n"]
+    )
+
+
+def csv_table(rows: Iterable[Sequence[Any]]) -> str:
+    """Only an empty field is a missing value: `NA` is a name."""
+
+    def field(value: Any) -> Any:
+        return csv_text(value) if isinstance(value, str) else f"{value:.10g}" if isinstance(value, float) else value
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([field(value) for value in row] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,119 @@
+"""What a command will run, with everything checked that can be before a notebook starts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from fec_lib.errors import InputError
+from fec_lib.files import distinct_names
+from fec_lib.lidar.io.folders import find_tiles, tiles_in
+from fec_lib.recipe import checked
+from fec_lib.study.demo import demo_scenes, demo_towns
+from fec_lib.study.running.notebooks import NOTEBOOKS, Parameter, declared_parameters
+
+OVERVIEW = "overview"  # The folder of the pages that belong to no data set.
+MAIN_NOTEBOOK = {"scenes": "4", "lidar": "2"}  # It gives the verdict, and those after it need --full.
+_SET_BY_THE_RUNNER = ("data", "out", "reports")
+
+
+@dataclass(frozen=True)
+class Job:
+    """The notebooks for one data set, each with the parameters that it is given."""
+
+    study: str
+    name: str
+    data: Path | None
+    notebooks: dict[Path, dict[str, Any]]
+
+
+def commands_of(study: str) -> Any:
+    return import_module(f"fec_lib.study.commands.{'check_photos' if study == 'scenes' else 'label'}")
+
+
+def scene_sets_in(folder: Path) -> list[Path]:
+    """The subfolders that hold files in folders of their own. One with only empty class folders is absent."""
+    sets = (path for path in folder.glob("[!.]*") if path.is_dir() and path.name != "lidar")
+    return sorted(path for path in sets if any(path.glob("[!.]*/[!.]*")))
+
+
+def plan_study(
+    study: str, paths: Sequence[Path], texts: Mapping[str, str], full: bool = False, notebooks: Path | None = None
+) -> list[Job]:
+    """The jobs of `fec-study scenes` or `fec-study lidar`. `texts` are the parameters as typed."""
+    chosen = _numbered(study, notebooks, full)
+    _refuse_unknown(texts, _accepted(study, chosen))
+    return _jobs(study, find_tiles(paths) if study == "lidar" else paths, chosen, texts)
+
+
+def plan_everything(data: Path | None, texts: Mapping[str, str], out: Path, notebooks: Path | None = None) -> list[Job]:
+    """The jobs of `fec-study all`: the user's data, the demo, and last the overview."""
+    if data and not data.is_dir():
+        raise InputError(f"{data}: no such folder")
+    data, root = data or Path("data"), notebooks or NOTEBOOKS
+    if out.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"{out} is inside the data folder {data}; choose another --out")
+    scenes, lidar = _numbered("scenes", notebooks, True), _numbered("lidar", notebooks, True)
+    for_demo = [*scenes, *sorted(root.glob("scenes/[!.0-9]*.ipynb"))]
+    _refuse_unknown(texts, _accepted("scenes", for_demo) | _accepted("lidar", lidar))
+    overview = [path for path in (root / "0_start_here.ipynb", root / "summary.ipynb") if path.exists()]
+    return [
+        *_jobs("scenes", scene_sets_in(data), scenes, texts),
+        *_jobs("lidar", tiles_in(data) + tiles_in(data / "lidar"), lidar, texts),
+        *_jobs("scenes", [demo_scenes()], for_demo, texts),
+        *_jobs("lidar", demo_towns(), [*lidar, *sorted(root.glob("lidar/[!.0-9]*.ipynb"))], texts),
+        Job(OVERVIEW, OVERVIEW, None, {path: {} for path in overview}),
+    ]
+
+
+def _numbered(study: str, notebooks: Path | None, full: bool) -> list[Path]:
+    folder = (notebooks or NOTEBOOKS) / study
+    found = [path for path in sorted(folder.glob("[0-9]*.ipynb")) if full or path.name[0] <= MAIN_NOTEBOOK[study]]
+    if not found:
+        raise InputError(f"{folder} holds no numbered notebook; make copies with fec-study init")
+    return found
+
+
+def _recipes(study: str) -> dict[str, Any]:
+    return import_module(f"fec_lib.{study}.recipes").RECIPES
+
+
+def _settings(study: str) -> dict[str, Parameter]:
+    return {spec.name: Parameter(spec.type) for spec in fields(_recipes(study)["paper"]) if spec.metadata}
+
+
+def _accepted(study: str, notebooks: Sequence[Path]) -> dict[str, Parameter]:
+    declared = {name: kind for notebook in notebooks for name, kind in declared_parameters(notebook).items()}
+    return {name: kind for name, kind in (declared | _settings(study)).items() if name not in _SET_BY_THE_RUNNER}
+
+
+def _refuse_unknown(texts: Mapping[str, str], accepted: Mapping[str, Parameter]) -> None:
+    for name in texts:
+        if name not in accepted:
+            raise InputError(f"unknown parameter {name!r}; these notebooks take {', '.join(sorted(accepted))}")
+
+
+def _values(study: str, notebooks: Sequence[Path], texts: Mapping[str, str]) -> dict[str, Any]:
+    accepted, recipes, settings = _accepted(study, notebooks), _recipes(study), _settings(study)
+    values = {name: accepted[name].parse(name, text) for name, text in texts.items() if name in accepted}
+    checked("seed", values.get("seed", 0), int, 0, 2**31 - 1)
+    chosen = dict.fromkeys(name.strip() for name in values.get("recipes", ",".join(recipes)).split(","))
+    if not chosen.keys() <= recipes.keys():
+        raise InputError(f"recipes must name {' or '.join(recipes)}, or both with a comma, not {values['recipes']!r}")
+    for recipe in chosen:
+        recipes[recipe].override(**{name: value for name, value in values.items() if name in settings})
+    return values | ({"recipes": ",".join(chosen)} if "recipes" in values else {})
+
+
+def _jobs(study: str, paths: Sequence[Path], notebooks: Sequence[Path], texts: Mapping[str, str]) -> list[Job]:
+    values, settings = _values(study, notebooks, texts), _settings(study)
+    given = {
+        notebook: {name: value for name, value in values.items() if name in declared_parameters(notebook) | settings}
+        for notebook in notebooks
+    }
+    paths = list({path.resolve(): path for path in paths}.values())
+    for path in paths:
+        commands_of(study).validate(path, values)
+    names = distinct_names(path.stem for path in paths) if study == "lidar" else [path.resolve().name for path in paths]
+    return [Job(study, name, path.resolve(), given) for name, path in zip(names, paths)]

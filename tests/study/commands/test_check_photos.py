@@ -1,0 +1,49 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fec_lib import InputError
+from fec_lib.study.commands.check_photos import check, validate
+
+
+@pytest.fixture
+def folder(tmp_path):
+    rng = np.random.default_rng(0)
+    for label, count in {"pier": 15, "red\x1b[31m": 5}.items():
+        (tmp_path / label).mkdir()
+        for i in range(count):
+            Image.fromarray(rng.integers(0, 256, (20, 20), np.uint8)).save(tmp_path / label / f"{i}.png")
+    (tmp_path / "pier/empty.jpg").touch()
+    return tmp_path
+
+
+def test_check_says_what_a_run_would_use(folder, capsys):
+    before = sorted(folder.rglob("*"))
+    check(folder)
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == f"{folder.name}: 2 classes, 16 training and 4 test photos"
+    assert lines[3:7] == [
+        "     12      3  pier",
+        r"      4      1  red\x1b[31m",
+        "Skipped files: 1",
+        "  pier/empty.jpg: empty file",
+    ]
+    assert sorted(folder.rglob("*")) == before
+
+
+def test_names_are_printed_in_any_locale(folder):
+    (folder / "pier").rename(folder / "桟橋")
+    command = [sys.executable, "-m", "fec_lib.study.commands.cli", "check", folder]
+    assert "3  桟橋".encode() in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
+def test_validate_reads_the_split_parameters(folder):
+    validate(folder, {"split": "random", "photos_per_class": None, "parts_per_class": 5})
+    with pytest.raises(InputError, match="fold must be from 0 to 4"):
+        validate(folder, {"fold": 7})
+    with pytest.raises(InputError, match="fewer than two classes"):
+        validate(folder / "pier", {})
