@@ -27,19 +27,27 @@ def cell_size(spacing: float) -> float:
     return float(2 ** max(0, np.ceil(np.log2(spacing / 1.3))))
 
 
-def height_above_terrain(xyz: ndarray, early: ndarray, spacing: float) -> tuple[ndarray, ndarray]:
+def height_above_terrain(
+    xyz: ndarray, early: ndarray, spacing: float, known: ndarray | None = None
+) -> tuple[ndarray, ndarray]:
     """Each point's height above the terrain (NaN where no terrain is near), and whether it is ground.
 
     `xyz` is (n, 3). `early` marks returns that were not their pulse's last, and so cannot be ground.
+    `known` marks points that are known to be ground. If it marks any, they alone are the ground and the terrain.
     """
     cell = cell_size(spacing)
-    lowest, usable, where = lowest_per_cell(xyz, early, cell)
+    if known is not None and not known.any():
+        known = None
+    lowest, usable, where = lowest_per_cell(xyz, early if known is None else ~known, cell)
+    terrain = partial(_terrain if known is None else _known_terrain, cell=cell)
     size = _BLOCK_CELLS * cell  # shifted, so that a small tile around the origin is one block
-    planes = by_blocks(partial(_terrain, cell=cell), lowest, usable, size=size, buffer=BUFFER, shift=size / 2)
+    planes = by_blocks(terrain, lowest, usable, size=size, buffer=BUFFER, shift=size / 2)
     level, east, north = planes.T
     height = xyz[:, 2] - (level - east * lowest[:, 0] - north * lowest[:, 1])[where]
     height -= east[where] * xyz[:, 0]
     height -= north[where] * xyz[:, 1]
+    if known is not None:
+        return height.astype(np.float32), known
     # The sensor's noise, and what a plane misses of the relief between points.
     tolerance = (0.13 + 0.12 * min(spacing, 2) + 0.25 * cell * np.hypot(east, north)).astype(np.float32)[where]
     return height.astype(np.float32), (height < tolerance) & (height > -1 - tolerance) & ~early
@@ -58,6 +66,16 @@ def lowest_per_cell(xyz: ndarray, early: ndarray, cell: float) -> tuple[ndarray,
     count = np.bincount(where[rows])
     lowest = np.column_stack([np.bincount(where[rows], xyz[rows, axis]) / count for axis in range(3)])
     return lowest, np.bincount(where[rows], early[rows]) == 0, where
+
+
+def _known_terrain(lowest: ndarray, known: ndarray, cell: float) -> ndarray:
+    if not known.any():
+        return np.full((len(lowest), 3), np.nan)
+    i, j = raster_index(lowest, cell, align=64)
+    x, y = i + lowest[:, 0] / cell % 1, j + lowest[:, 1] / cell % 1
+    planes = _fit_surface(x[known], y[known], lowest[known, 2], x, y, pooling=1)
+    planes[known, 0] = lowest[known, 2]
+    return planes / (1, cell, cell)
 
 
 def _terrain(lowest: ndarray, usable: ndarray, cell: float) -> ndarray:
