@@ -3,6 +3,7 @@
 import numpy as np
 
 OTHER, GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, VEGETATION, BUILDING = 1, 2, 3, 4, 5, 6
+WIRE, BRIDGE = 14, 17
 NOISE = (7, 18)
 SCORED = {GROUND: "ground", VEGETATION: "vegetation", BUILDING: "building"}
 NAMES = SCORED | {OTHER: "other"}
@@ -13,6 +14,7 @@ COLOURS = {
     MEDIUM_VEGETATION: "#5aae61",
     VEGETATION: "#1b7837",
     BUILDING: "#e8590c",
+    WIRE: "#c2255c",
 }
 
 

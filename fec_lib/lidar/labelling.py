@@ -28,12 +28,25 @@ _SAMPLE = 3000
 
 
 @dataclass(frozen=True)
+class Labels:
+    """Per point: its LAS class, its height above the terrain in metres (NaN if unknown), and a confidence of 0 to 1."""
+
+    classes: np.ndarray
+    height: np.ndarray
+    confidence: np.ndarray
+
+    def __getitem__(self, rows: slice) -> np.ndarray:  # for writers that still take bare classes
+        return self.classes[rows]
+
+
+@dataclass(frozen=True)
 class Description:
     """Per point: its features as a code, its height in metres (NaN if unknown), and whether the filter found ground."""
 
     codes: np.ndarray
     height: np.ndarray
     ground: np.ndarray
+    fixed: np.ndarray  # the class that the input dictates, and 0 elsewhere
 
     def counts(self) -> np.ndarray:
         """How many points have each code."""
@@ -94,7 +107,8 @@ def describe(tile: Tile, recipe: LidarRecipe) -> Description:
 def describe_centred(tile: Tile, recipe: LidarRecipe, spacing: float) -> Description:
     """The same with the survey's centre as the origin. Grids hang on it, so they move and turn with the data."""
     n, usable = len(tile.xyz), ~tile.noise
-    result = Description(np.full(n, _NOT_CLUSTERED, np.int32), np.full(n, np.nan, np.float32), np.zeros(n, bool))
+    codes, height = np.full(n, _NOT_CLUSTERED, np.int32), np.full(n, np.nan, np.float32)
+    result = Description(codes, height, np.zeros(n, bool), tile.classes_of_noise())
     if not usable.any():
         return result
     xyz, early = (tile.xyz, tile.early) if usable.all() else (tile.xyz[usable], tile.early[usable])
@@ -118,8 +132,29 @@ def describe_centred(tile: Tile, recipe: LidarRecipe, spacing: float) -> Descrip
     return result
 
 
-def cluster(counts: np.ndarray, recipe: LidarRecipe, seed: int) -> Clustering:
+def feature_names(recipe: LidarRecipe) -> tuple[str, ...]:
+    """The names of the columns of `Description.features`."""
+    return FEATURES[recipe.lidar_features].NAMES
+
+
+def label(description: Description, recipe: LidarRecipe, seed: int) -> Labels:
+    """Cluster a described tile, and label its points."""
+    return labels_from(description, class_table(description.counts(), recipe, seed), recipe)
+
+
+def label_by_rules(description: Description, recipe: LidarRecipe) -> Labels:
+    """Label each point by the rules alone, to show what clustering adds."""
+    return labels_from(description, unclustered_table(description.counts(), recipe), recipe)
+
+
+def labels_from(description: Description, table: np.ndarray, recipe: LidarRecipe) -> Labels:
+    classes = classify(description, table, description.fixed, recipe)
+    return Labels(classes, description.height, np.ones(len(classes), np.float32))
+
+
+def cluster(counts: np.ndarray | Description, recipe: LidarRecipe, seed: int) -> Clustering:
     """Boost-cluster a sample of the counted codes, and name each cluster by the mean features of its members."""
+    counts = counts.counts() if isinstance(counts, Description) else counts
     codes = np.flatnonzero(counts)
     if not len(codes):
         raise InputError("there is nothing to cluster: every point is ground or noise")

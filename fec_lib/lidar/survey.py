@@ -1,8 +1,8 @@
 """Labelling many tiles. Tiles that adjoin form a survey: they buffer each other and share one clustering."""
 
 import pickle
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from fec_lib.errors import InputError
 from fec_lib.lidar.features.grid import batches
 from fec_lib.lidar.features.neighbours import components
 from fec_lib.lidar.io.las import Tile, read_header, read_tile
-from fec_lib.lidar.labelling import Description, class_table, classify, describe_centred
+from fec_lib.lidar.labelling import Description, Labels, class_table, describe_centred, labels_from
 from fec_lib.lidar.recipes import LidarRecipe
 from fec_lib.lidar.terrain.ground import BUFFER, lowest_per_cell
 from fec_lib.parallel import spread
@@ -31,6 +31,7 @@ class Outcome:
     counts: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     error: str = ""
+    group: tuple[Path, ...] = ()  # the files that were labelled as one survey, this one among them
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,17 @@ class _Outline:
 
 
 def label_tiles(
-    paths: list[Path], write: Callable[[Path, np.ndarray], None], scratch: Path, recipe: LidarRecipe, seed: int = 0
+    paths: list[Path],
+    write: Callable[[Path, Labels], None],
+    scratch: Path,
+    recipe: LidarRecipe,
+    seed: int = 0,
+    *,
+    crs: Any = None,
+    keep: Collection[int] = (),
+    examples: Path | None = None,
 ) -> Iterator[Outcome]:
-    """Call `write(path, classes)` for each good tile, and yield every tile's outcome. `write` must be picklable.
+    """Call `write(path, labels)` for each good tile, and yield every tile's outcome. `write` must be picklable.
 
     Memory holds a few tiles at most. What is needed again waits in `scratch`, an empty private folder.
     """
@@ -65,7 +74,7 @@ def label_tiles(
                 else:
                     yield path, result
 
-    def keep(path: Path, kind: str, value: object) -> None:
+    def store(path: Path, kind: str, value: object) -> None:
         slots[path].with_suffix(kind).write_bytes(pickle.dumps(value, protocol=5))
 
     def recall(path: Path, kind: str) -> Any:
@@ -79,7 +88,7 @@ def label_tiles(
     if len(sizes) > 1:
         for path, (outline, rim) in each(_outline, list(sizes), lambda path: None):
             outlines[path] = outline
-            keep(path, ".rim", rim)
+            store(path, ".rim", rim)
         adjoining, surveys = _surveys(outlines)
     else:
         adjoining, surveys = {path: [] for path in sizes}, [list(sizes)] if sizes else []
@@ -94,10 +103,11 @@ def label_tiles(
         counts, described = np.zeros(1, int), []
         for path, result in each(partial(_describe, recipe, grid), survey, surroundings):
             counts = counts + result[0].counts()
-            keep(path, ".described", result)
+            store(path, ".described", result)
             described.append(path)
         finish = partial(_finish, recipe, class_table(counts, recipe, seed), write)
-        yield from (outcome for _, outcome in each(finish, described, partial(recall, kind=".described")))
+        for _, outcome in each(finish, described, partial(recall, kind=".described")):
+            yield replace(outcome, group=tuple(described))
     yield from failed
 
 
@@ -152,17 +162,17 @@ def _describe(
         tile = Tile(xyz, early, classes)
     tile.xyz[:] -= centre  # in place, to spare a copy of the largest array
     whole = describe_centred(tile, recipe, spacing)
-    return Description(whole.codes[:n], whole.height[:n], whole.ground[:n]), noise, notes
+    return Description(whole.codes[:n], whole.height[:n], whole.ground[:n], noise), noise, notes
 
 
 def _finish(
     recipe: LidarRecipe,
     table: np.ndarray,
-    write: Callable[[Path, np.ndarray], None],
+    write: Callable[[Path, Labels], None],
     path: Path,
     described: tuple[Description, np.ndarray, list[str]],
 ) -> Outcome:
-    description, noise, notes = described
-    classes = classify(description, table, noise, recipe)
-    write(path, classes)
-    return Outcome(path, np.bincount(classes, minlength=256), tuple(notes))
+    description, _, notes = described
+    labels = labels_from(description, table, recipe)
+    write(path, labels)
+    return Outcome(path, np.bincount(labels.classes, minlength=256), tuple(notes))
