@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fec_lib.parallel import spread
-from fec_lib.scenes.features.integer_product import Columns, Rows, best_per_group, products
 from fec_lib.scenes.patches import Patches
 from fec_lib.scenes.recipes import SceneRecipe
 
@@ -39,8 +38,7 @@ class Clusters:
     @classmethod
     def around(cls, centres: np.ndarray, members: np.ndarray, label: int, patches: Patches) -> "Clusters":
         """The smallest balls about these centres that hold their members."""
-        vectors = patches.features[members].floats()
-        closeness = np.einsum("nmd,nd->nm", vectors, centres) + patches.offsets[members]
+        closeness = patches.features.dot_members(members, centres) + patches.offsets[members]
         slack = _SLACK * np.linalg.norm(centres, axis=1) * np.sqrt(-2 * patches.offsets[members].min(1))
         thresholds = np.where(members >= 0, closeness, np.inf).min(1) - slack
         return cls(centres.astype(np.float32), thresholds.astype(np.float32), np.full(len(centres), label), members)
@@ -120,15 +118,14 @@ class Pool:
         return np.where(members >= 0, self.rows[members], -1)
 
     def mean(self, members: np.ndarray) -> np.ndarray:
-        weights = (members >= 0) / (members >= 0).sum(1, keepdims=True, dtype=np.float32)
-        return np.einsum("nm,nmd->nd", weights, self.features[members].floats())
+        return self.features.means(members)
 
     def closeness(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[centres, candidates]: the closeness of every patch, or of each photo's nearest, and which patch that is."""
         if self.photos is not None:
-            best, where = best_per_group(self.features, self.photos, Columns.of(centres), self.offsets)
+            best, where = self.features.best_per_group(centres, self.photos, self.offsets)
             return best.T.copy(), where.T
-        closeness = products(Rows.of(centres), Columns.of(self.features)) + self.offsets
+        closeness = self.features.dot_from(centres) + self.offsets
         return closeness, np.broadcast_to(np.arange(len(self.rows)), closeness.shape)
 
     def nearest(self, centres: np.ndarray, count: int, members: np.ndarray | None = None) -> np.ndarray:

@@ -62,7 +62,7 @@ class Trial(Training):
     @cached_property
     def test_vectors(self) -> np.ndarray:
         encode = partial(self.encoder.encode_all, self.test_sources)
-        return self.step("test_vectors", "global_token", encode, self.dataset.test_fingerprint)
+        return self.step("test_vectors", "vectors", encode, self.dataset.test_fingerprint)
 
     @cached_property
     def test_scores(self) -> np.ndarray:
@@ -78,7 +78,7 @@ class Trial(Training):
 
 def evaluate(dataset: Dataset, recipe: SceneRecipe, seed: int = 0, memo: Memo = uncached) -> Result:
     """A recipe's result, remembered by itself so that its large steps need not be read again."""
-    key = (dataset.train_fingerprint, dataset.test_fingerprint, seed, recipe.settings())
+    key = (dataset.train_fingerprint, dataset.test_fingerprint, seed, recipe.settings_up_to("svm"))
     return memo("scenes.result", key, lambda: Trial(dataset, recipe, seed, memo).result)[0]
 
 
@@ -104,4 +104,4 @@ def evaluate_baseline(
         svm, fitting = uncached("svm", None, partial(fit_svm, train, labels, recipe.svm_loss, recipe.C))
         return Result(dataset.test_labels, classes[svm.scores(np.hstack(test)).argmax(1)], seconds + fitting)
 
-    return memo("scenes.result", (key, joined_with and joined_with.settings()), compute)[0]
+    return memo("scenes.result", (key, joined_with and joined_with.settings_up_to("svm")), compute)[0]

@@ -10,7 +10,7 @@ import numpy as np
 from fec_lib.compiled import compiled_fast
 from fec_lib.parallel import spread
 from fec_lib.scenes.features.hog import rescaled
-from fec_lib.scenes.features.integer_product import Rows
+from fec_lib.scenes.features.integer_product import Packed
 from fec_lib.scenes.features.whitening import Whitening
 from fec_lib.scenes.features.windows import Source, Windows
 from fec_lib.scenes.recipes import SceneRecipe
@@ -23,13 +23,31 @@ FATES = ("kept", "near-duplicate", "too few edges", "too many edges")
 class Patches:
     """Feature vectors with the photos that they come from, photo by photo."""
 
-    features: Rows
+    features: Packed
     photos: np.ndarray  # [n] index of each patch's photo, ascending
     boxes: np.ndarray  # [n, 4] left, top, right, bottom, as fractions of the photo
     fates: np.ndarray  # [photos, 4] how many of the windows drawn met each of FATES
 
+    @classmethod
+    def from_vectors(cls, vectors: np.ndarray, photos: np.ndarray) -> "Patches":
+        """Any feature vectors as patches. `photos` must be ascending."""
+        return cls(Packed.of(vectors), photos, boxes=np.empty((len(photos), 0)), fates=np.empty(0))
+
     def __len__(self) -> int:
         return len(self.photos)
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a feature vector, rounded up to an even number."""
+        return self.features.width
+
+    def vectors(self, index: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The feature vectors of some patches, as floats."""
+        return self.features[index].floats()
+
+    def closeness(self, centres: np.ndarray) -> np.ndarray:
+        """[patches, centres]: see `offsets`."""
+        return self.features.dot(centres) + self.offsets[:, None]
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -46,7 +64,7 @@ class Patches:
 class Sieved:
     """The windows drawn from one photo, and what became of each."""
 
-    features: Rows
+    features: Packed
     boxes: np.ndarray
     fates: np.ndarray  # indices into FATES
 
@@ -71,12 +89,12 @@ def select_patches(sources: Sequence[Source], recipe: SceneRecipe, whitening: Wh
     """The kept patches of all the photos."""
     features, boxes, counts = zip(*spread(partial(_kept, recipe, whitening, seed), enumerate(sources)))
     photos = np.repeat(np.arange(len(sources)), [len(rows) for rows in features])
-    return Patches(Rows.joined(features), photos, np.concatenate(boxes), np.array(counts))
+    return Patches(Packed.joined(features), photos, np.concatenate(boxes), np.array(counts))
 
 
 def _kept(
     recipe: SceneRecipe, whitening: Whitening, seed: int, job: tuple[int, Source]
-) -> tuple[Rows, np.ndarray, np.ndarray]:
+) -> tuple[Packed, np.ndarray, np.ndarray]:
     sieved = sieve(job[1], recipe, whitening, [seed, job[0]])
     kept = sieved.fates == KEPT
     return sieved.features[kept], sieved.boxes[kept], np.bincount(sieved.fates, minlength=len(FATES))

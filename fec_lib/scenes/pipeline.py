@@ -30,7 +30,7 @@ class Training:
     """Each step is a property that runs when first asked for, after the steps that it needs.
 
     Only training photos come in here. `fingerprint` stands for them and their labels in the memo's keys. A step's
-    key holds the recipe's settings up to the last that it reads, so a later setting never repeats an earlier step.
+    key holds the recipe's settings of its stage and those before, so a later setting never repeats an earlier step.
     `seconds` has the time of each step so far, as first computed.
     """
 
@@ -56,8 +56,9 @@ class Training:
         self.seconds: dict[str, float] = {}
         self._memo, self._fingerprint = memo, fingerprint
 
-    def step(self, name: str, last_setting: str, compute: Callable[[], T], also: object = None) -> T:
-        key = (self._fingerprint, self.seed, self.recipe.settings_through(last_setting), also)
+    def step(self, name: str, stage: str, compute: Callable[[], T], also: object = None) -> T:
+        """The remembered or computed result of a step in one of the recipe's `STAGES`. `also` joins its key."""
+        key = (self._fingerprint, self.seed, self.recipe.settings_up_to(stage), also)
         result, self.seconds[name] = self._memo(f"scenes.{name}", key, compute)
         return result
 
@@ -65,7 +66,7 @@ class Training:
         """The photos themselves for HOG, whose cells are quicker to compute again than to store."""
         if self.recipe.features == "hog":
             return photos
-        key = (fingerprint, self.recipe.settings_through("tokens_across"))
+        key = (fingerprint, self.recipe.settings_up_to("tokens"))
         tokens, self.seconds[name] = self._memo("scenes.tokens", key, partial(_tokens, photos, self.recipe))
         return list(map(with_photo, tokens, photos))
 
@@ -75,14 +76,12 @@ class Training:
 
     @cached_property
     def whitening(self) -> Whitening:
-        return self.step(
-            "whitening", "whitened_dimensions", partial(fit_whitening, self.sources, self.recipe, self.seed)
-        )
+        return self.step("whitening", "features", partial(fit_whitening, self.sources, self.recipe, self.seed))
 
     @cached_property
     def patches(self) -> Patches:
         return self.step(
-            "patches", "edge_band", partial(select_patches, self.sources, self.recipe, self.whitening, self.seed)
+            "patches", "patches", partial(select_patches, self.sources, self.recipe, self.whitening, self.seed)
         )
 
     @cached_property
@@ -92,31 +91,33 @@ class Training:
         if self.recipe.learner == "exemplar_svm":
             from fec_lib.scenes.baselines.exemplar_svm import train_exemplars as learn
         inputs = self.patches, self.labels, self.held_out, self.recipe, self.seed
-        return self.step("clusters", "one_per_photo", partial(learn, *inputs))
+        return self.step("clusters", "clusters", partial(learn, *inputs))
 
     @cached_property
     def evidence(self) -> Evidence:
         inputs = self.patches, self.labels, self.clusters, self.recipe, self.seed
         kind = {"accuracy": "equation1"}.get(self.recipe.selection, self.recipe.selection)  # these two share counts
-        return self.step("evidence", "one_per_photo", partial(gather_evidence, *inputs), {"selection": kind})
+        return self.step("evidence", "clusters", partial(gather_evidence, *inputs), {"selection": kind})
 
     @cached_property
     def choice(self) -> Choice:
         inputs = self.patches, self.labels, self.clusters, self.evidence, self.recipe, self.seed
-        return self.step("parts", "repulsion", partial(choose_parts, *inputs))
+        return self.step("parts", "parts", partial(choose_parts, *inputs))
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.recipe, self.whitening, self.choice.parts.centres)
+        return Encoder(self.recipe, self.whitening, self.choice.parts.centres, self.choice.parts.radii)
 
     @cached_property
     def vectors(self) -> np.ndarray:
         """The bag of parts of each training photo."""
-        return self.step("vectors", "global_token", partial(self.encoder.encode_all, self.sources))
+        return self.step("vectors", "vectors", partial(self.encoder.encode_all, self.sources))
 
     @cached_property
     def model(self) -> Model:
-        svm = self.step("svm", "C", partial(fit_svm, [self.vectors], self.labels, self.recipe.svm_loss, self.recipe.C))
+        svm = self.step(
+            "svm", "svm", partial(fit_svm, [self.vectors], self.labels, self.recipe.svm_loss, self.recipe.C)
+        )
         return Model(self.classes, self.choice.parts.labels, self.encoder, svm)
 
 

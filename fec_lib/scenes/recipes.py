@@ -8,10 +8,28 @@ from fec_lib.recipe import Recipe, setting
 
 MOST_CELLS_ACROSS = 128  # four times what `improved` uses; memory for one photo grows as its square
 
+# The pipeline's stages in order, and the settings that each is the first to read. A setting that is not listed counts
+# as read by the first, so forgetting one here can cost time but never gives a stale result.
+STAGES = {
+    "tokens": (),
+    "features": (
+        *("short_side", "smallest_patch", "size_ratio", "patch_sizes", "window_cells"),
+        *("normalisation", "texture", "colour", "whitened_dimensions"),
+    ),
+    "patches": ("patches_per_photo", "duplicate_distance", "edge_band"),
+    "clusters": ("validation", "learner", "seeds_per_class", "rounds", "neighbours", "converge", "one_per_photo"),
+    "parts": ("selection", "m_factor", "n_factor", "max_overlap", "parts_per_class", "repulsion"),
+    "vectors": ("response", "mirror_grid", "global_token"),
+    "svm": ("svm_loss", "C"),
+}
+
+# Settings that models of format 1 do not record, with the values that give those models their answers.
+FORMAT_1_SETTINGS = {"max_overlap": 1.0, "response": "cosine"}
+
 
 @dataclass(frozen=True)
 class SceneRecipe(Recipe):
-    """Settings stand in the order of the steps that first read them. The defaults are `paper`."""
+    """Every setting of the scene pipeline. Take one from `scene_recipe`."""
 
     features: Literal["hog", "dinov2"] = setting("hog", "HOG cells, or the tokens of a pretrained backbone")
     tokens_across: int = setting(12, "dinov2: tokens along each side of a photo", 4, 37)
@@ -41,9 +59,15 @@ class SceneRecipe(Recipe):
     selection: Literal["equation1", "accuracy", "coverage", "random"] = setting("equation1", "how parts are chosen")
     m_factor: float = setting(1.0, "multiplies the fitted M of Equation 1", 1e-6, 1e6)
     n_factor: float = setting(1.0, "multiplies the fitted N of Equation 1", 1e-6, 1e6)
+    max_overlap: float = setting(
+        1.0, "skip a cluster that shares more than this part of its members with a better one", 0, 1
+    )
     parts_per_class: int = setting(50, "parts kept for each class", 1, 2000)
     repulsion: float = setting(0.0, "how far a part is pushed away from its look-alikes in other classes", 0, 0.9)
 
+    response: Literal["cosine", "depth", "inside"] = setting(
+        "cosine", "a part's answer to a window: squared cosine, radius minus distance, or 1 inside its ball"
+    )
     mirror_grid: bool = setting(False, "average the left and right quarters, as a mirrored photo is the same scene")
     global_token: bool = setting(True, "dinov2: join the parts with the backbone's global token")
 
@@ -72,10 +96,17 @@ class SceneRecipe(Recipe):
         """Cells along the photo's short side, for each patch size."""
         return [round(self.window_cells * self.short_side / side) for side in self.patch_sides()]
 
-    def settings_through(self, last: str) -> dict[str, Any]:
-        """The settings up to and including `last`: all that a step and the steps before it can read."""
-        names = self.setting_names()
-        return self.settings(*names[: names.index(last) + 1])
+    def settings_up_to(self, stage: str) -> dict[str, Any]:
+        """The settings that one of `STAGES` or an earlier one can read, sorted by name.
+
+        >>> "C" in RECIPES["paper"].settings_up_to("parts")
+        False
+        """
+        stages = list(STAGES)
+        if stage not in stages:  # TEMPORARY
+            stage = next(name for name in stages if stage in STAGES[name])
+        later = {name for after in stages[stages.index(stage) + 1 :] for name in STAGES[after]}
+        return self.settings(*sorted(set(self.setting_names()) - later))
 
     @property
     def title(self) -> str:

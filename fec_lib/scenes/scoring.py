@@ -8,7 +8,6 @@ from scipy.optimize import least_squares
 
 from fec_lib.parallel import spread
 from fec_lib.scenes.clustering import SEEDS_AT_ONCE, Clusters, Pool
-from fec_lib.scenes.features.integer_product import Columns, count_per_group
 from fec_lib.scenes.patches import Patches
 
 _STRANGERS = 160
@@ -36,8 +35,9 @@ def count_inside(patches: Patches, labels: np.ndarray, clusters: Clusters) -> Co
 
 
 def _count(patches: Patches, labels: np.ndarray, balls: Clusters) -> tuple[np.ndarray, ...]:
-    columns = Columns.of(balls.centres)
-    inside = count_per_group(patches.features, patches.photos, len(labels), columns, patches.offsets, balls.thresholds)
+    inside = patches.features.count_per_group(
+        balls.centres, patches.photos, len(labels), patches.offsets, balls.thresholds
+    )
     own = labels[:, None] == balls.labels
     hits, photos = inside * own, np.maximum(own.sum(0), 1)
     variance = (hits.astype(float) ** 2).sum(0) / photos - (hits.sum(0) / photos) ** 2

@@ -14,7 +14,6 @@ from fec_lib import ExemplarClustering
 from fec_lib.scenes import scoring
 from fec_lib.scenes.baselines.exemplar_svm import train_exemplars
 from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
-from fec_lib.scenes.features.integer_product import Rows
 from fec_lib.scenes.patches import Patches
 from fec_lib.scenes.recipes import scene_recipe
 from fec_lib.scenes.selection import choose_parts
@@ -24,7 +23,7 @@ POINTS = np.random.default_rng(0).normal(size=(240, 6)) + 1.5 * LABELS[PHOTOS, N
 
 
 def patches_of(points, photos):
-    return Patches(Rows.of(np.array(points, float)), np.array(photos), np.empty(0), np.empty(0))
+    return Patches.from_vectors(np.array(points, float), np.array(photos))
 
 
 def grown(learn=grow_clusters, points=POINTS, **changes):

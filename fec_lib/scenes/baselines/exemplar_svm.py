@@ -11,7 +11,6 @@ from sklearn.svm import LinearSVC
 
 from fec_lib.parallel import spread
 from fec_lib.scenes.clustering import Clusters, Pool, seed_jobs
-from fec_lib.scenes.features.integer_product import Columns, products
 from fec_lib.scenes.patches import Patches
 from fec_lib.scenes.recipes import SceneRecipe
 
@@ -49,7 +48,7 @@ def _train(
         if round_:
             positives = np.hstack([positives, pool.nearest(weights, recipe.neighbours, positives)])
         for _ in range(MINING_PASSES):
-            scores = products(other_features, Columns.of(weights)).T.copy()
+            scores = other_features.dot(weights).T.copy()
             hardest = others[np.argpartition(scores, -min(_HARDEST, len(others)))[:, -_HARDEST:]]
             for i, own in enumerate(pool.in_all(positives)):
                 weights[i], negatives[i] = _fit(patches, own[own >= 0], np.union1d(negatives[i], hardest[i]))

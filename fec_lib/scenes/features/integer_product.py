@@ -5,9 +5,11 @@ bits. Processors multiply such pairs twice as fast as floats, integer sums are t
 block is reduced while it is still in the processor's cache. BLAS has no integer product, hence the kernel.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numba
 import numpy as np
@@ -17,116 +19,194 @@ from numba.extending import intrinsic
 
 from fec_lib.compiled import compiled_fast
 
-FULL_LENGTH = 32_000
-_TILE_COLUMNS = 32
+FULL_LENGTH = 32_000  # of a row in integers: just under 2^15, so that no sum of products passes 2^31
+_TILE_COLUMNS = 32  # two AVX-512 registers of sums, or four of AVX2
 _TILE_ROWS = 8 if binding.get_host_cpu_features().get("avx512bw") else 2  # as many as the registers hold
-_BLOCK_ROWS = 48
+_BLOCK_ROWS = 48  # so that a block of products is still in the cache when it is reduced
 _LOCATE, _COUNT, _MAX = range(3)
 
 _intrinsic: Any = intrinsic
 
 
-@dataclass(frozen=True)
-class Rows:
-    """A matrix held as `values * steps[:, None]`. Its width is padded with a zero to an even number."""
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.T`, exact to about four digits.
 
-    values: np.ndarray  # int16 [n, width]
-    steps: np.ndarray  # float32 [n]
+    Parameters
+    ----------
+    left, right : ndarray of shape (n, width) and (m, width)
+
+    Returns
+    -------
+    float32 ndarray of shape (n, m)
+
+    Examples
+    --------
+    >>> product(np.array([[3.0, 4.0]]), np.eye(2)).round(3)
+    array([[3., 4.]], dtype=float32)
+    """
+    return Packed.of(left).dot(right)
+
+
+def multiplier(right: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The function `left -> left @ right.T`, for a matrix that is used many times and so is packed only once.
+
+    Parameters
+    ----------
+    right : ndarray of shape (m, width)
+
+    Examples
+    --------
+    >>> multiplier(2 * np.eye(2))(np.array([[3.0, 4.0]])).round(2)
+    array([[6., 8.]], dtype=float32)
+    """
+    packed = Packed.of(right)
+    return lambda left: Packed.of(left).dot(packed)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A matrix in half the memory of float32, held as `values * steps[:, None]`. Make one with `Packed.of`.
+
+    Its products take other vectors, as rows of floats or packed, and return floats.
+
+    Parameters
+    ----------
+    values : int16 ndarray of shape (n, width)
+        The width is padded with a zero to an even number.
+    steps : float32 ndarray of shape (n,)
+        What one unit of each row is worth.
+
+    Examples
+    --------
+    >>> Packed.of(np.array([[3.0, 4.0]]), unit=True).floats().round(3)
+    array([[0.6, 0.8]], dtype=float32)
+    """
+
+    values: np.ndarray
+    steps: np.ndarray
 
     @classmethod
-    def of(cls, matrix: np.ndarray, unit: bool = False) -> "Rows":
+    def of(cls, matrix: np.ndarray, unit: bool = False) -> "Packed":
         """The rows of a float matrix, scaled to unit length if asked."""
         values = np.zeros((len(matrix), matrix.shape[1] + matrix.shape[1] % 2), np.int16)
         lengths = _quantise(np.ascontiguousarray(matrix, np.float32), values)
         return cls(values, (np.ones_like(lengths) if unit else lengths) / np.float32(FULL_LENGTH))
 
     @classmethod
-    def joined(cls, pieces: Sequence["Rows"]) -> "Rows":
+    def joined(cls, pieces: Sequence["Packed"]) -> "Packed":
+        """The rows of all the pieces, one piece after another."""
         return cls(np.concatenate([rows.values for rows in pieces]), np.concatenate([rows.steps for rows in pieces]))
+
+    @classmethod
+    def side_by_side(cls, pieces: Sequence["Packed"]) -> "Packed":
+        """Pieces that share their steps, joined row by row and scaled to unit length."""
+        values = np.hstack([piece.values for piece in pieces])
+        return cls(values, _squared_lengths(values).clip(1) ** -0.5)
 
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __getitem__(self, index: Any) -> "Rows":
-        return Rows(self.values[index], self.steps[index])
+    def __getitem__(self, index: Any) -> "Packed":
+        return Packed(self.values[index], self.steps[index])
+
+    @property
+    def width(self) -> int:
+        """The number of dimensions, padding included."""
+        return self.values.shape[-1]
 
     def floats(self) -> np.ndarray:
+        """The plain float32 matrix."""
         return self.values * self.steps[..., None]
 
     def squared_lengths(self) -> np.ndarray:
+        """Each row's dot product with itself."""
         return _squared_lengths(self.values) * self.steps**2
 
+    def means(self, members: np.ndarray) -> np.ndarray:
+        """float32 [sets, width]: the mean of each set of rows. `members` is [sets, size], and -1 pads it."""
+        return _means(self.values, self.steps, np.ascontiguousarray(members, np.intp))
 
-class Columns(NamedTuple):
-    """The right-hand side of a product, in the order in which the kernel reads it."""
+    def dot_members(self, members: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """[sets, size]: the product of each set's rows with that set's own vector."""
+        members, vectors = np.ascontiguousarray(members, np.intp), np.ascontiguousarray(vectors, np.float32)
+        return _dot_members(self.values, self.steps, members, vectors)
 
-    tiles: np.ndarray  # int16 [tile, pair of dimensions, 32 columns x 2]
-    steps: np.ndarray  # float32 [columns]
+    def dot(self, others: "Vectors", n_even: int | None = None) -> np.ndarray:
+        """float32 [rows, others] of dot products.
 
-    @classmethod
-    def of(cls, vectors: np.ndarray | Rows) -> "Columns":
-        """One column for each row of `vectors`."""
-        rows = vectors if isinstance(vectors, Rows) else Rows.of(vectors)
-        pairs = rows.values.shape[1] // 2
-        padded = np.zeros((-(-len(rows) // _TILE_COLUMNS) * _TILE_COLUMNS, pairs), np.int32)
-        padded[: len(rows)] = np.ascontiguousarray(rows.values).view(np.int32)
-        tiles = padded.reshape(len(padded) // _TILE_COLUMNS, _TILE_COLUMNS, pairs).transpose(0, 2, 1)
-        return cls(np.ascontiguousarray(tiles).view(np.int16), rows.steps)
+        With `n_even`, a row's mirror image is the row with every later dimension negated, and the better of the two
+        products is returned: the even part's plus the size of the odd part's.
+        """
+        out = np.empty((len(self), len(others)), np.float32)
+        _products(*self._operands(others, n_even), out)
+        return out
+
+    def dot_from(self, left: np.ndarray) -> np.ndarray:
+        """float32 [left, rows]: the transpose of `dot`, laid out for searching along the rows."""
+        return Packed.of(left).dot(self)
+
+    def best_per_group(self, others: "Vectors", group: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The largest `product + offsets[row]` in each group of rows, and the row that gave it: both [groups, others].
+
+        `group` numbers each row's group from 0.
+        """
+        return self._reduced(_LOCATE, others, group, group.max() + 1, offsets)
+
+    def count_per_group(
+        self, others: "Vectors", group: np.ndarray, n_groups: int, offsets: np.ndarray, floors: np.ndarray
+    ) -> np.ndarray:
+        """[groups, others]: for how many of a group's rows `product + offsets[row]` reaches the other's floor."""
+        return self._reduced(_COUNT, others, group, n_groups, offsets, floors)[1]
+
+    def max_per_group(self, others: "Vectors", group: np.ndarray, n_groups: int, n_even: int | None) -> np.ndarray:
+        """[groups, others]: each group's largest product, or the lowest float for an empty group."""
+        return self._reduced(_MAX, others, group, n_groups, n_even=n_even)[0]
+
+    def _reduced(
+        self,
+        job: int,
+        others: "Vectors",
+        group: np.ndarray,
+        n_groups: int,
+        offsets: np.ndarray | float = 0,
+        floors: np.ndarray | float = 0,
+        n_even: int | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        best = np.full((n_groups, len(others)), np.finfo(np.float32).min)
+        tally = np.zeros(best.shape, np.int32)
+        group, offsets = np.full(len(self), group, np.intp), np.full(len(self), offsets, np.float32)
+        floors = np.full(len(others), floors, np.float32)
+        _reduce(*self._operands(others, n_even), job, group, offsets, floors, best, tally)
+        return best, tally
+
+    def _operands(self, others: "Vectors", n_even: int | None) -> tuple[Any, ...]:
+        others = others if isinstance(others, Packed) else Packed.of(others)
+        n_even = self.width if n_even is None else n_even
+        if self.width != others.width or not 0 <= n_even <= self.width:  # the kernel checks no bounds
+            raise ValueError(f"rows of width {self.width} do not fit others of width {others.width}")
+        arrays = self.values, self.steps, others._tiles, others.steps
+        return (*(np.require(array, requirements=["C", "A", "W"]) for array in arrays), n_even // 2)
+
+    @cached_property
+    def _tiles(self) -> np.ndarray:
+        """int16 [tile, pair of dimensions, 32 rows x 2]: the order in which the kernel reads a right-hand side."""
+        n_tiles, n_pairs = math.ceil(len(self) / _TILE_COLUMNS), self.width // 2
+        pairs = np.zeros((n_tiles * _TILE_COLUMNS, n_pairs), np.int32)  # two int16 move as one int32
+        pairs[: len(self)] = np.ascontiguousarray(self.values).view(np.int32)
+        tiles = pairs.reshape(n_tiles, _TILE_COLUMNS, n_pairs).transpose(0, 2, 1)
+        return np.ascontiguousarray(tiles).view(np.int16)
 
 
-def products(rows: Rows, columns: Columns, n_even: int | None = None) -> np.ndarray:
-    """float32 [rows, columns] of dot products.
+Vectors = np.ndarray | Packed
 
-    With `n_even`, a row's mirror image is the row with every later dimension negated, and the better of the two
-    products is returned: the even part's plus the size of the odd part's.
-
-    >>> products(Rows.of(np.array([[3.0, 4.0]])), Columns.of(np.eye(2))).round(3)
-    array([[3., 4.]], dtype=float32)
-    """
-    out = np.empty((len(rows), len(columns.steps)), np.float32)
-    _products(*_operands(rows, columns, n_even), out)
-    return out
+Rows = Packed  # TEMPORARY
 
 
-def best_per_group(
-    rows: Rows, group: np.ndarray, columns: Columns, offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The largest `product + offsets[row]` in each group of rows, and the row that gave it: both [groups, columns].
-
-    `group` numbers each row's group from 0.
-    """
-    return _reduced(_LOCATE, rows, group, group.max() + 1, columns, offsets)
+class Columns:  # TEMPORARY
+    of = staticmethod(lambda vectors: vectors if isinstance(vectors, Packed) else Packed.of(vectors))
 
 
-def count_per_group(
-    rows: Rows, group: np.ndarray, n_groups: int, columns: Columns, offsets: np.ndarray, floors: np.ndarray
-) -> np.ndarray:
-    """[groups, columns]: for how many of a group's rows `product + offsets[row]` reaches the column's floor."""
-    return _reduced(_COUNT, rows, group, n_groups, columns, offsets, floors)[1]
-
-
-def max_per_group(rows: Rows, group: np.ndarray, n_groups: int, columns: Columns, n_even: int | None) -> np.ndarray:
-    """[groups, columns]: each group's largest product, or the lowest float for an empty group."""
-    return _reduced(_MAX, rows, group, n_groups, columns, n_even=n_even)[0]
-
-
-def _reduced(
-    job: int, rows: Rows, group: np.ndarray, n_groups: int, columns: Columns,
-    offsets: np.ndarray | float = 0, floors: np.ndarray | float = 0, n_even: int | None = None,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    shape = (n_groups, len(columns.steps))
-    out = np.full(shape, np.finfo(np.float32).min), np.zeros(shape, np.int32)
-    per_row = np.full(len(rows), group, np.intp), np.full(len(rows), offsets, np.float32)
-    _reduce(*_operands(rows, columns, n_even), job, *per_row, np.full(shape[1], floors, np.float32), *out)
-    return out
-
-
-def _operands(rows: Rows, columns: Columns, n_even: int | None) -> tuple[Any, ...]:
-    pairs = columns.tiles.shape[1]
-    if rows.values.shape[1] != 2 * pairs or not 0 <= (n_even or 0) <= 2 * pairs:  # the kernel checks no bounds
-        raise ValueError(f"rows of width {rows.values.shape[1]} do not fit columns of width {2 * pairs}")
-    arrays = (np.require(array, requirements=["C", "A", "W"]) for array in (rows.values, rows.steps, *columns))
-    return (*arrays, pairs if n_even is None else n_even // 2)
+products = Packed.dot  # TEMPORARY
 
 
 @_intrinsic
@@ -234,4 +314,28 @@ def _squared_lengths(values: np.ndarray) -> np.ndarray:
         for j in range(values.shape[1]):
             total += values[i, j] * values[i, j]
         out[i] = total
+    return out
+
+
+@compiled_fast
+def _means(values: np.ndarray, steps: np.ndarray, members: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(members), values.shape[1]), np.float32)
+    for i in range(len(members)):
+        present = members[i][members[i] >= 0]
+        for member in present:
+            mean, row, weight = out[i], values[member], steps[member] / np.float32(len(present))
+            for j in range(len(row)):
+                mean[j] += weight * np.float32(row[j])
+    return out
+
+
+@compiled_fast
+def _dot_members(values: np.ndarray, steps: np.ndarray, members: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    out = np.empty(members.shape, np.float32)
+    for i in range(len(members)):
+        for rank, member in enumerate(members[i]):
+            vector, row, total = vectors[i], values[member], np.float32(0)
+            for j in range(len(row)):
+                total += vector[j] * np.float32(row[j])
+            out[i, rank] = total * steps[member]
     return out

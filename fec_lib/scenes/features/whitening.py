@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fec_lib.parallel import spread
-from fec_lib.scenes.features.integer_product import Columns, Rows, products
+from fec_lib.scenes.features.integer_product import Packed
 from fec_lib.scenes.features.windows import Source, Windows
 from fec_lib.scenes.recipes import SceneRecipe
 
@@ -27,17 +27,16 @@ class Whitening:
     shifts: tuple[np.ndarray, ...] = ()
 
     @cached_property
-    def _columns(self) -> list[Columns]:
-        return [Columns.of(projection) for projection in self.projections]
+    def _axes(self) -> list[Packed]:
+        return [Packed.of(projection) for projection in self.projections]
 
-    def describe(self, windows: Windows, chosen: np.ndarray | slice = slice(None)) -> tuple[Rows, int]:
+    def describe(self, windows: Windows, chosen: np.ndarray | slice = slice(None)) -> tuple[Packed, int]:
         """Unit rows for the chosen windows, and how many of their dimensions mirroring leaves alone."""
         halves = windows.halves(chosen)
         if not self.projections:
-            rows = Rows(np.hstack([half.values for half in halves]), np.ones_like(halves[0].steps))
-            return Rows(rows.values, rows.squared_lengths().clip(1) ** -0.5), halves[0].values.shape[1]
-        pieces = [products(half, axes) - shift for half, axes, shift in zip(halves, self._columns, self.shifts)]
-        return Rows.of(np.hstack(pieces), unit=True), pieces[0].shape[1]
+            return Packed.side_by_side(halves), halves[0].width
+        pieces = [half.dot(axes) - shift for half, axes, shift in zip(halves, self._axes, self.shifts)]
+        return Packed.of(np.hstack(pieces), unit=True), pieces[0].shape[1]
 
 
 def fit_whitening(sources: Sequence[Source], recipe: SceneRecipe, seed: int) -> Whitening:
@@ -46,7 +45,7 @@ def fit_whitening(sources: Sequence[Source], recipe: SceneRecipe, seed: int) -> 
         return Whitening()
     picks = np.random.default_rng(seed).permutation(len(sources))[:_PHOTOS]
     samples = spread(partial(_sample, recipe), [(sources[i], [seed, i]) for i in picks])
-    axes = spread(_principal_axes, [(Rows.joined(half), i == 0) for i, half in enumerate(zip(*samples))])
+    axes = spread(_principal_axes, [(Packed.joined(half), i == 0) for i, half in enumerate(zip(*samples))])
     ranked = np.sort(np.concatenate([variances for _, variances, _ in axes]))[::-1]
     weakest = ranked[: recipe.whitened_dimensions][-1]
     damping = max(weakest, 1e-6 * ranked[0], 1e-12) * _DAMPING
@@ -59,12 +58,12 @@ def fit_whitening(sources: Sequence[Source], recipe: SceneRecipe, seed: int) -> 
     return Whitening(tuple(projections), tuple(shifts))
 
 
-def _sample(recipe: SceneRecipe, job: tuple[Source, list[int]]) -> list[Rows]:
+def _sample(recipe: SceneRecipe, job: tuple[Source, list[int]]) -> list[Packed]:
     windows = Windows(job[0], recipe)
     return windows.halves(np.random.default_rng(job[1]).permutation(len(windows))[:_WINDOWS_PER_PHOTO])
 
 
-def _principal_axes(job: tuple[Rows, bool]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _principal_axes(job: tuple[Packed, bool]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Mean, variances and axes, the widest first. With mirror images counted in, an odd half's mean is zero."""
     sample = job[0].floats()
     mean = sample.mean(0) * job[1]

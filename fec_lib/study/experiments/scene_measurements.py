@@ -9,7 +9,6 @@ from sklearn.neighbors import BallTree
 
 from fec_lib.scenes.dataset import Dataset
 from fec_lib.scenes.evaluation import Trial
-from fec_lib.scenes.features.integer_product import Columns, products
 from fec_lib.scenes.patches import select_patches
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.scoring import count_inside
@@ -77,7 +76,7 @@ def tree_search(
                 start = time.perf_counter()
                 tree.query(queries.floats(), count)
                 middle = time.perf_counter()
-                np.argpartition(products(pool, Columns.of(queries)), size - count, axis=0)
+                np.argpartition(pool.dot(queries), size - count, axis=0)
                 costs = {"tree ms": 1e3 * (middle - start), "product ms": 1e3 * (time.perf_counter() - middle)}
                 costs["distances"] = tree.get_n_calls()
                 rows.append({"repeat": repeat, "N": size} | {name: cost / len(queries) for name, cost in costs.items()})
