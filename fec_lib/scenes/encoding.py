@@ -9,7 +9,7 @@ import numpy as np
 
 from fec_lib.scenes.features.integer_product import Packed
 from fec_lib.scenes.features.whitening import Whitening
-from fec_lib.scenes.features.windows import Source, Tokens, WindowGrid, Windows
+from fec_lib.scenes.features.windows import Source, Tokens, Windows
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.vectors import filled
 
@@ -78,21 +78,21 @@ class Encoder:
         depths = self.radii - np.sqrt(squared_distances.clip(0))
         return (depths if self.recipe.response == "depth" else depths >= 0).astype(np.float32)
 
-    def cosines(self, source: Source) -> tuple[np.ndarray, WindowGrid]:
-        """[windows, parts]: the cosine of each window, or of its mirror image if larger; and where the windows lie."""
+    def cosines(self, source: Source) -> tuple[np.ndarray, np.ndarray]:
+        """[windows, parts]: the cosine of each window, or of its mirror image if larger; and the windows' boxes."""
         windows = Windows(source, self.recipe)
         features, n_even = self.whitening.describe(windows)
-        return features.dot(self._directions, n_even), windows.grid
+        return features.dot(self._directions, n_even), windows.grid.boxes
 
-    def responses(self, source: Source) -> tuple[np.ndarray, WindowGrid]:
-        """[windows, parts]: the responses of which a bag keeps the largest; and where the windows lie."""
-        cosines, grid = self.cosines(source)
-        return self.response(cosines), grid
+    def respond(self, source: Source) -> tuple[np.ndarray, np.ndarray]:
+        """[windows, parts]: the responses of which a bag keeps the largest; and the windows' boxes."""
+        cosines, boxes = self.cosines(source)
+        return self.response(cosines), boxes
 
     def detect(self, source: Source) -> Detections:
         """Each part's best window in a photo."""
-        cosines, grid = self.cosines(source)
-        return Detections(cosines.max(0), grid.boxes[cosines.argmax(0)])
+        cosines, boxes = self.cosines(source)
+        return Detections(cosines.max(0), boxes[cosines.argmax(0)])
 
     def encode(self, source: Source) -> np.ndarray:
         """[5 x parts], region by region: the whole photo, then its quarters. The global token follows, if joined."""

@@ -23,13 +23,13 @@ STAGES = {
     "svm": ("svm_loss", "C"),
 }
 
-# Settings that models of format 1 do not record, with the values that give those models their answers.
-FORMAT_1_SETTINGS = {"max_overlap": 1.0, "response": "cosine"}
-
 
 @dataclass(frozen=True)
 class SceneRecipe(Recipe):
-    """Every setting of the scene pipeline. Take one from `scene_recipe`."""
+    """Every setting of the scene pipeline. Take one from `scene_recipe`.
+
+    A saved model that lacks a setting gets the default below, so a default must never change.
+    """
 
     features: Literal["hog", "dinov2"] = setting("hog", "HOG cells, or the tokens of a pretrained backbone")
     tokens_across: int = setting(12, "dinov2: tokens along each side of a photo", 4, 37)
