@@ -71,7 +71,7 @@ def test_degrees_are_never_read_as_metres():
     ("version", "point_format"), [("1.1", 0), ("1.2", 3), ("1.3", 4), ("1.3", 5), ("1.4", 6), ("1.4", 9)]
 )
 def test_writing_keeps_every_attribute_and_each_earlier_class(tmp_path, monkeypatch, version, point_format):
-    monkeypatch.setattr(las, "_CHUNK", 64)
+    monkeypatch.setattr("fec_lib.lidar.io.reader.CHUNK", 64)
     source = small_file(tmp_path / "in.las", version, point_format)
     las.write_labelled(source, tmp_path / "once.laz", np.full(200, 6))
     las.write_labelled(tmp_path / "once.laz", tmp_path / "twice.laz", np.full(100, 2), keep=np.arange(200) >= 100)

@@ -1,0 +1,181 @@
+"""Opening a LAS or LAZ file. Whatever is wrong with it comes out as one `InputError` that names it."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any, BinaryIO
+
+import laspy
+import lazrs
+from laspy.vlrs.known import vlr_factory
+
+from fec_lib.errors import InputError
+from fec_lib.lidar.io.layout import LASZIP, Header, Layout, packed_front, read_layout
+
+CHUNK = 1_000_000  # points decoded at a time
+EVERYTHING = laspy.DecompressionSelection.all()
+
+_PROJECTION_USERS = (b"LASF_Projection", b"liblas")
+_UNCHUNKED, _LAYERED = 1, 3  # LAZ compressors: of LASzip 1, and of point formats 6 to 10
+_CODER_SLACK = 8  # bytes at the end of a LAZ chunk; without them its last point cannot be decoded
+_OUT_OF_MEMORY = ("bad_alloc", "ThreadPoolBuildError", "memory allocation")  # in the words of C++ and Rust
+_TO_LAS = "convert it with `pdal translate points.txt points.laz` (its first line must be X,Y,Z) or LAStools' txt2las"
+
+
+class Reader:
+    """An open file.
+
+    Attributes
+    ----------
+    layout : Layout
+        Its parts as bytes.
+    header : laspy.LasHeader
+        With the records of its CRS. To laspy, a point's extra bytes are plain bytes, whatever describes them.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        _check_signature(file.read(512))
+        self.file, self.layout = file, read_layout(file)
+        self.header = _laspy_header(file, self.layout)
+        self._compression = next((record.data for record in self.layout.records if record.kind == LASZIP), b"")
+
+    @property
+    def has_waveforms(self) -> bool:
+        return self.header.point_format.has_waveform_packet
+
+    def chunks(self, wanted: laspy.DecompressionSelection = EVERYTHING, limit: int | None = None) -> Iterator[Any]:
+        """The points, or the first `limit`, as laspy's records. Attributes that are not `wanted` may be rubbish."""
+        header, total = self.header, min(self.header.point_count, limit or self.header.point_count)
+        self.file.seek(header.offset_to_point_data)
+        with _decoding():
+            backend = self._backend(total)
+            source = backend.create_reader(self.file, header, wanted) if backend else None
+        for start in range(0, total, CHUNK):
+            n = min(CHUNK, total - start)
+            with _decoding():
+                data = source.read_n_points(n) if source else self.file.read(n * header.point_format.size)
+                if len(data) < n * header.point_format.size:
+                    raise EOFError("it holds fewer points than its header says")
+            points = laspy.PackedPointRecord.from_buffer(data, header.point_format)
+            yield laspy.ScaleAwarePointRecord(points.array, header.point_format, header.scales, header.offsets)
+
+    def check_count(self, thoroughly: bool = False) -> None:
+        """Refuse a file with more points than its header counts, as readers would silently drop them.
+
+        In a LAZ file of point format 0 to 5, a few more can only be found `thoroughly`, by decoding its last chunk.
+        """
+        with _decoding():
+            more = self._has_more_chunked(thoroughly) if self.header.are_points_compressed else self._has_more_plain()
+        if more:
+            raise InputError(
+                f"it holds more points than the {self.header.point_count:,} that its header counts; "
+                "correct the header, for example with LAStools' `lasinfo -repair_counters`"
+            )
+
+    def _backend(self, n_points: int) -> laspy.LazBackend | None:
+        if not self.header.are_points_compressed:
+            return None
+        # lazrs panics on files of LASzip 1, and mixes up the waveform packets of two scanner channels.
+        by_laszip = self._compression[0] == _UNCHUNKED or (self.has_waveforms and self.header.point_format.id > 5)
+        if by_laszip:
+            return laspy.LazBackend.Laszip
+        one_chunk = n_points <= lazrs.LazVlr(self._compression).chunk_size() < CHUNK
+        if one_chunk or n_points < self.header.point_count or not self._chunk_table():
+            return laspy.LazBackend.Lazrs
+        return laspy.LazBackend.LazrsParallel
+
+    def _chunk_table(self) -> list[tuple[int, int]]:
+        """The points and bytes of each chunk; nothing if the table is missing, as after an interrupted write."""
+        try:
+            self.file.seek(self.header.offset_to_point_data)
+            return lazrs.read_chunk_table(self.file, lazrs.LazVlr(self._compression))
+        except lazrs.LazrsError:
+            return []
+        finally:
+            self.file.seek(self.header.offset_to_point_data)
+
+    def _has_more_plain(self) -> bool:
+        size = self.header.point_format.size
+        end = self.header.offset_to_point_data + self.header.point_count * size
+        self.file.seek(end)
+        return self.layout.points_end - end >= size and any(self.file.read(size))  # zeros are only padding
+
+    def _has_more_chunked(self, thoroughly: bool) -> bool:
+        table = [] if self._compression[0] == _UNCHUNKED else self._chunk_table()
+        table = [(points, size) for points, size in table if size >= self.header.point_format.size]
+        if not table:
+            return False
+        in_last = self.header.point_count - sum(points for points, _ in table[:-1])
+        if in_last <= 0 or lazrs.LazVlr(self._compression).uses_variable_size_chunks():
+            return in_last < table[-1][0]
+        point_size, last_size = self.header.point_format.size, table[-1][1]
+        self.file.seek(self.header.offset_to_point_data + 8 + sum(size for _, size in table[:-1]))
+        if self._compression[0] == _LAYERED:  # such a chunk states its count after its first point
+            return in_last < int.from_bytes(self.file.read(point_size + 4)[point_size:], "little")
+        if not thoroughly or in_last >= table[-1][0] or last_size < point_size + 2 * _CODER_SLACK:
+            return False
+        shortened = self.file.read(last_size - _CODER_SLACK)
+        try:
+            lazrs.decompress_points_with_chunk_table(
+                shortened, self._compression, bytearray(in_last * point_size), [(in_last, len(shortened))]
+            )
+        except lazrs.LazrsError:
+            return False
+        return True
+
+
+@contextmanager
+def opened(path: str | PathLike[str]) -> Iterator[Reader]:
+    """Yield a `Reader`. An `InputError` inside the block gets the file's name."""
+    try:
+        with _decoding():
+            file = open(path, "rb")  # noqa: SIM115
+        with file:
+            with _decoding():
+                reader = Reader(file)
+            yield reader
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error of lazrs or LASzip, which have types of their own, means that memory ran out."""
+    return isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY)
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, InputError):
+        raise
+    except BaseException as error:  # a panic in lazrs is no Exception
+        if is_out_of_memory(error):
+            raise MemoryError from None
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot be read: {error.strerror}") from None
+        cause = " ".join(str(error).split())[:80]
+        raise InputError(f"truncated or damaged, or not a LAS or LAZ file ({cause})") from None
+
+
+def _check_signature(start: bytes) -> None:
+    if start.startswith(b"LASF"):
+        return
+    if not start:
+        raise InputError("it is empty, not a LAS or LAZ file")
+    numeric = sum(byte in b"0123456789+-.,; \t\r\n" for byte in start)
+    if numeric > 0.7 * len(start):
+        raise InputError(f"it is text, not a LAS or LAZ file; {_TO_LAS}")
+    raise InputError("not a LAS or LAZ file")
+
+
+def _laspy_header(file: BinaryIO, layout: Layout) -> laspy.LasHeader:
+    header = laspy.LasHeader.read_from(io.BytesIO(packed_front(Header(bytes(layout.header.data)), [])))
+    header.offset_to_point_data = layout.header["points_start"]
+    header.point_count = header.point_count or layout.header["legacy_count"]
+    extended = [record.loaded(file) for record in layout.extended if record.user in _PROJECTION_USERS]
+    for record in [*layout.records, *extended]:
+        if record.user in _PROJECTION_USERS or record.kind == LASZIP:
+            header.vlrs.append(vlr_factory(laspy.VLR(record.user.decode(), record.number, "", record.data)))
+    return header
