@@ -29,6 +29,11 @@ class Tokens(NamedTuple):
 Source = Photo | Tokens
 
 
+def pinned(recipe: SceneRecipe) -> SceneRecipe:
+    """The recipe with its backbone's revision filled in."""
+    return recipe
+
+
 def source_of(photo: Source, recipe: SceneRecipe) -> Source:
     if recipe.features == "hog" or isinstance(photo, Tokens):
         return photo

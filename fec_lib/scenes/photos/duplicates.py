@@ -1,10 +1,15 @@
-"""Which files decode, what they hold, and which are copies of one another."""
+"""Which files decode, what they hold, and which are copies of one another.
+
+A perceptual hash proposes pairs: it survives resizing and saving again, and it is compared in all eight ways in
+which a photo can be mirrored or turned. The pixels then decide, since different photos can have similar hashes.
+"""
 
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import imagehash
 import numpy as np
 from PIL import Image
 
@@ -12,9 +17,14 @@ from fec_lib.parallel import spread
 from fec_lib.scenes.photos.decoding import UnreadablePhoto, read_photo
 from fec_lib.steps import Memo
 
-_THUMBNAIL = 16
-_LIKENESS = 0.995  # correlation of thumbnails from which two photos are compared closely
-_SAME_PIXELS = 3  # mean absolute difference, of 255, that saving a photo again stays under
+_TURNS = (None, *Image.Transpose)
+_HASHED_SIDE = 32  # Pixels of the thumbnail that `imagehash.phash` reads.
+_NEAR_BITS = 10  # Of 64. Unrelated photos differ in about 32, and a resized copy seldom in more than 6.
+_SUSPECTS = 3  # Nearest hashes whose pixels are compared, so that many blank photos cost no more than a few.
+_COMPARED_SIDE = 64  # Pixels. Coarse enough to hide the differences between resizing filters.
+_SAME_PIXELS = 3  # Mean difference, of 255, that resizing and saving again stay under.
+_SAME_DETAIL = 40  # Largest difference, of 255. An object that only one photo holds passes it, however small the mean.
+_HASHES_AT_ONCE = 16  # Keeps a block of distances in the processor's cache.
 
 
 class Finding(NamedTuple):
@@ -30,11 +40,24 @@ class _Look(NamedTuple):
     fault: str = ""
     digest: str = ""
     pixel_digest: str = ""
-    thumbnail: np.ndarray = np.zeros(_THUMBNAIL**2, np.float32)
+    hashes: tuple[int, ...] = ()  # One for each of _TURNS.
 
 
 def inspect_files(paths: Sequence[Path], memo: Memo) -> dict[Path, Finding]:
-    """Decode every file at reduced size. `memo` skips that while no file has been touched."""
+    """Decode every file at reduced size, and find the copies among them.
+
+    Parameters
+    ----------
+    paths : sequence of Path
+    memo : Memo
+        Skips the work while no file has been touched.
+
+    Examples
+    --------
+    >>> from fec_lib.steps import uncached
+    >>> inspect_files([Path(__file__)], uncached)[Path(__file__)].fault
+    'not an image in a known format'
+    """
     findings, _ = memo("scenes.check_photos", ascii([_stamp(path) for path in paths]), lambda: _inspect(paths))
     return dict(zip(paths, findings, strict=True))
 
@@ -51,44 +74,68 @@ def _stamp(path: Path) -> tuple:
 def _inspect(paths: Sequence[Path]) -> list[Finding]:
     looks = spread(_look, paths)
     first: dict[str, int] = {}
-    picture = [first.setdefault(look.pixel_digest, i) for i, look in enumerate(looks)]
-    suspects = [(i, j) for i, j in _lookalikes(np.array([look.thumbnail for look in looks])) if picture[i] == i]
-    verdicts = spread(_same_pixels, [(paths[i], paths[j]) for i, j in suspects])
-    for (i, j), same in zip(suspects, verdicts, strict=True):
+    earlier = [i if look.fault else first.setdefault(look.pixel_digest, i) for i, look in enumerate(looks)]
+
+    distinct = list(first.values())
+    hashes = np.array([looks[i].hashes for i in distinct], np.uint64)
+    suspects = [(distinct[i], distinct[j], turn) for i, j, turn in _near_hashes(hashes)]
+    verdicts = spread(_same_pixels, [(paths[i], paths[j], turn) for i, j, turn in suspects])
+
+    def original(i: int) -> int:
+        while earlier[i] != i:
+            i = earlier[i]
+        return i
+
+    for (i, j, _), same in zip(suspects, verdicts, strict=True):
         if same:
-            picture[i] = picture[j]
-    for i, earlier in enumerate(picture):
-        picture[i] = picture[earlier]
-    return [Finding(look.fault, look.digest, look.pixel_digest, picture[i]) for i, look in enumerate(looks)]
+            low, high = sorted([original(i), original(j)])
+            earlier[high] = low
+    return [Finding(look.fault, look.digest, look.pixel_digest, original(i)) for i, look in enumerate(looks)]
 
 
 def _look(path: Path) -> _Look:
     if not path.is_file():
         return _Look("a broken link, or not a regular file")
     try:
-        image = read_photo(path, 64)
+        image = read_photo(path, _COMPARED_SIDE)
     except UnreadablePhoto as error:
         return _Look(error.args[1])
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    thumbnail = np.array(image.convert("L").resize((_THUMBNAIL, _THUMBNAIL), Image.Resampling.BILINEAR), "f").ravel()
-    thumbnail -= thumbnail.mean()
-    thumbnail /= np.linalg.norm(thumbnail) + 1e-6
-    return _Look("", digest, hashlib.sha256(image.tobytes()).hexdigest(), thumbnail)
+    thumbnail = image.convert("L").resize((_HASHED_SIDE, _HASHED_SIDE), Image.Resampling.BILINEAR)
+    bits = [imagehash.phash(_turned(thumbnail, turn)).hash.ravel() for turn in _TURNS]
+    hashes = np.packbits(bits).view(np.uint64)
+    return _Look("", digest, hashlib.sha256(image.tobytes()).hexdigest(), tuple(hashes.tolist()))
 
 
-def _lookalikes(thumbnails: np.ndarray, block: int = 256) -> list[tuple[int, int]]:
-    """Each photo with the earlier one most like it, where the two are much alike."""
-    pairs = []
-    for start in range(0, len(thumbnails), block):
-        likeness = thumbnails[start : start + block] @ thumbnails[: start + block].T
-        likeness[:, start:] = np.tril(likeness[:, start:], -1)
-        pairs += [(start + int(i), int(likeness[i].argmax())) for i in np.flatnonzero(likeness.max(1) > _LIKENESS)]
-    return pairs
+def _near_hashes(hashes: np.ndarray) -> list[tuple[int, int, Image.Transpose | None]]:
+    """Photos, each with an earlier one and the turn that makes its hash much like that one's."""
+    suspects = []
+    for start in range(0, len(hashes), _HASHES_AT_ONCE):
+        end = start + _HASHES_AT_ONCE
+        distances = np.bitwise_count(hashes[start:end, :, None] ^ hashes[:end, 0].copy())  # [photos, turns, others]
+        for i, of_photo in enumerate(distances, start):
+            to_earlier = of_photo[:, :i]
+            if i and to_earlier.min() <= _NEAR_BITS:
+                turns, others = np.nonzero(to_earlier <= _NEAR_BITS)
+                nearest = np.argsort(to_earlier[turns, others], kind="stable")[:_SUSPECTS]
+                suspects += [(i, int(others[k]), _TURNS[turns[k]]) for k in nearest]
+    return suspects
 
 
-def _same_pixels(pair: tuple[Path, Path]) -> bool:
-    images = [read_photo(path, 256) for path in pair]
-    size = min(image.size for image in images)
-    one, other = (np.asarray(image.resize(size, Image.Resampling.BILINEAR), np.int16) for image in images)
-    return bool(np.abs(one - other).mean() < _SAME_PIXELS)
+def _same_pixels(suspect: tuple[Path, Path, Image.Transpose | None]) -> bool:
+    differences = _differences(suspect)
+    return bool(differences.mean() < _SAME_PIXELS and differences.max() < _SAME_DETAIL)
+
+
+def _differences(suspect: tuple[Path, Path, Image.Transpose | None]) -> np.ndarray:
+    path, other_path, turn = suspect
+    images = _turned(read_photo(path, 4 * _COMPARED_SIDE), turn), read_photo(other_path, 4 * _COMPARED_SIDE)
+    # Half the smaller photo at most, so that both are blurred by our filter more than by whichever made the copy.
+    side = max(1, min(_COMPARED_SIDE, *(min(image.size) // 2 for image in images)))
+    one, other = (np.asarray(image.resize((side, side), Image.Resampling.BILINEAR), np.float32) for image in images)
+    return np.abs(one - other).mean(axis=2)
+
+
+def _turned(image: Image.Image, turn: Image.Transpose | None) -> Image.Image:
+    return image if turn is None else image.transpose(turn)

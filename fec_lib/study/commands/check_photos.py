@@ -1,4 +1,4 @@
-"""What the command line does with a scene folder before, or instead of, running notebooks."""
+"""What the command line does with a data set of photos before, or instead of, running notebooks."""
 
 import os
 from collections import Counter
@@ -9,11 +9,18 @@ from fec_lib.scenes.dataset import Dataset, load_dataset
 from fec_lib.study.cache import Cache
 
 _SPLIT_PARAMETERS = ("split", "fold", "seed", "photos_per_class")
-_SPLITS = {"listed": "as the folder gives it", "random": "a random fifth of each class is held out"}
+_SPLITS = {"listed": "as the data set gives it", "random": "a random fifth of each class is held out"}
+_MOST_WARNINGS = 5  # Lines before a run. `check` and the first notebook give all of them.
 
 
 def check(path: str | os.PathLike) -> None:
-    """Print what a run would use and skip."""
+    """Print what a run would use and skip.
+
+    Parameters
+    ----------
+    path : path
+        A folder of photos, or a CSV.
+    """
     dataset = _load(path, {})
     train, test = Counter(dataset.train_labels), Counter(dataset.test_labels)
     lines = [
@@ -28,17 +35,52 @@ def check(path: str | os.PathLike) -> None:
         *(f"Warning: {warning}" for warning in dataset.warnings),
     ]
     for line in lines:
-        # A name may hold control characters, which a terminal would obey.
-        print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line))
+        print(_harmless(line))
 
 
-def validate(path: str | os.PathLike, parameters: Mapping[str, Any]) -> None:
-    """Raise the `InputError` that a notebook would meet on this folder with these parameters."""
-    _load(path, parameters)
+def validate(path: str | os.PathLike, parameters: Mapping[str, Any]) -> list[str]:
+    """Raise the `InputError` that a notebook would meet on this data set with these parameters.
+
+    Parameters
+    ----------
+    path : path
+        A folder of photos, or a CSV.
+    parameters : mapping
+        The notebooks' parameters, by name.
+
+    Returns
+    -------
+    list of str
+        The data set's `remarks`.
+    """
+    dataset = _load(path, parameters)
     if parameters.get("features") == "dinov2":
         from fec_lib.scenes.features.backbone import weights_folder
 
         weights_folder()
+    return remarks(dataset)
+
+
+def remarks(dataset: Dataset) -> list[str]:
+    """The warnings, skipped files and duplicates in a few printable lines. A clean data set has none.
+
+    Parameters
+    ----------
+    dataset : Dataset
+    """
+    lines = dataset.warnings[:_MOST_WARNINGS]
+    if len(dataset.warnings) > _MOST_WARNINGS:
+        lines.append(f"Further warnings: {len(dataset.warnings) - _MOST_WARNINGS}. `fec-study check` lists them.")
+    for kind, notices in (("Skipped files", dataset.skipped), ("Duplicates", dataset.duplicates)):
+        if notices:
+            file, reason = notices[0]
+            lines.append(f"{kind}: {len(notices)}, {'such as' if len(notices) > 1 else 'namely'} {file} ({reason}).")
+    return [_harmless(line) for line in lines]
+
+
+def _harmless(line: str) -> str:
+    """A name may hold control characters, which a terminal would obey."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
 
 
 def _load(path: str | os.PathLike, parameters: Mapping[str, Any]) -> Dataset:
