@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import laspy
@@ -130,7 +131,7 @@ def opened(path: str | PathLike[str]) -> Iterator[Reader]:
     """Yield a `Reader`. An `InputError` inside the block gets the file's name."""
     try:
         with _decoding():
-            file = open(path, "rb")  # noqa: SIM115
+            file = Path(path).open("rb")  # noqa: SIM115
         with file:
             with _decoding():
                 reader = Reader(file)

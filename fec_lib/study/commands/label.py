@@ -1,122 +1,182 @@
-"""The bodies of `fec-study label` and of `check` for tiles, and the checks before a LiDAR study."""
+"""`fec-study label`: a labelled copy of each tile. `map` makes its copies in the same way."""
 
-import gc
+import re
+import shutil
 import sys
-import tempfile
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from fec_lib.errors import InputError
-from fec_lib.files import atomic, distinct_names
-from fec_lib.lidar.classes import NAMES, merged
-from fec_lib.lidar.io.folders import find_tiles
-from fec_lib.lidar.io.las import Tile, is_labelled_copy, read_tile, write_labelled
+from fec_lib.files import FOREIGN, OutputFolder, distinct_names, scratch
+from fec_lib.lidar.io.folders import find_tiles, left_out, listed
+from fec_lib.lidar.io.labelled import is_labelled_copy, write_labelled
+from fec_lib.lidar.io.units import given_units
+from fec_lib.lidar.labelling import Labels
 from fec_lib.lidar.recipes import RECIPES
+from fec_lib.lidar.survey import Outcome, label_tiles
 from fec_lib.parallel import use_cluster
+from fec_lib.study.commands.check_tiles import check, class_shares, facts, subset, validate  # noqa: F401
+
+_WAVEFORMS = ".wdp"  # the suffix of the file, named like its tile, that holds external waveforms
 
 
 def run(args: Namespace) -> int:
     use_cluster(args.scheduler)
-    return label(args.paths, args.out)
+    return label(args.paths, args.out, args.crs, args.keep, args.examples)
 
 
-def label(paths: Sequence[Path], out: Path) -> int:
-    """Write `out/<stem>.laz` for every good tile. The exit code is 1 if any was bad."""
-    # numba's imports make many objects. Sweeping them, now and at exit, is a fifth of a small tile's time.
-    gc.set_threshold(1_000_000)
-    from fec_lib.lidar.survey import label_tiles
+def label(paths: Sequence[Path], out: Path, crs: str = "", keep: str = "", examples: Path | None = None) -> int:
+    """Write `out/<stem>.laz` for every good tile, and say what became of each. The exit status is 1 if any was bad.
 
-    tiles = find_tiles(paths)
-    targets = {
-        tile: out / f"{name}.laz" for tile, name in zip(tiles, distinct_names(tile.stem for tile in tiles), strict=True)
-    }
-    inputs = {_identity(tile) for tile in tiles if tile.exists()}
-    for target in filter(Path.exists, targets.values()):
-        if _identity(target) in inputs:
-            raise InputError(f"{target} is an input, and would be overwritten; choose another --out")
-        if not is_labelled_copy(target):
-            raise InputError(f"{target} exists, and fec-study did not write it; move it or choose another --out")
-    out.mkdir(parents=True, exist_ok=True)
+    The parameters are those of `LabelledCopies`.
+    """
+    copies = LabelledCopies(paths, out, crs=crs, keep=keep, examples=examples)
+    return int(any(outcome.error for outcome in list(copies.announced(copies.make()))))
 
-    failures = 0
-    write = partial(_write, {tile.absolute(): target.absolute() for tile, target in targets.items()})
-    given = {tile.absolute(): tile for tile in tiles}  # a cluster's workers have their own working folders
-    with tempfile.TemporaryDirectory(prefix=".labelling-", dir=out) as scratch:  # the system's may be in memory
-        for outcome in label_tiles(list(given), write, Path(scratch), RECIPES["improved"]):
-            tile = given[outcome.path]
+
+def kept_classes(keep: object) -> tuple[int, ...]:
+    """The classes in the value of `--keep`.
+
+    >>> kept_classes("2, 9,17")
+    (2, 9, 17)
+    """
+    words = str(keep).strip("()[]").replace(",", " ").split()
+    if not all(word.isdecimal() and int(word) < 256 for word in words):
+        raise InputError(f"keep must be LAS classes from 0 to 255, as in 2,9,17, not {keep!r}")
+    return tuple(sorted(set(map(int, words))))
+
+
+class LabelledCopies:
+    """The labelled copies of some tiles. Whatever can be refused before the work is refused here.
+
+    Parameters
+    ----------
+    paths : sequence of Path
+        Tiles, or folders of them.
+    out : Path
+        The output folder. A copy replaces only an unchanged earlier copy of the same tile.
+    below : str
+        The sub-folder for the copies, with a closing slash.
+    crs : str
+        The CRS of files that declare none.
+    keep : str
+        Input classes to leave as they are, as in "2,9,17".
+    examples : Path, optional
+        Polygons with a `class` field, which teach the naming.
+
+    Attributes
+    ----------
+    places : dict
+        Each tile, with its copy's place under `out`.
+    left_out : str
+        Names the tiles in sub-folders, if there are any.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        out: Path,
+        below: str = "",
+        *,
+        crs: str = "",
+        keep: object = "",
+        examples: Path | None = None,
+    ) -> None:
+        self.out, self.crs, self.keep, self.examples = out, crs, kept_classes(keep), examples
+        if crs:
+            given_units(crs)
+        tiles, self.left_out = find_tiles(paths), left_out(paths)
+        # A copy has no COPC index, and PDAL would expect one under such a name.
+        stems = distinct_names(re.sub(r"(\.copc)+$", "", tile.stem, flags=re.IGNORECASE) for tile in tiles)
+        self.places = {tile: f"{below}{stem}.laz" for tile, stem in zip(tiles, stems, strict=True)}
+        self._folder = OutputFolder(out)
+        self._refuse_obstacles()
+
+    def make(self, also: Callable[[Path, Labels], None] | None = None, seed: int = 0) -> Iterator[Outcome]:
+        """Label and write the tiles, and yield each one's outcome once its copy is in place.
+
+        `also(tile, labels)`, which must be picklable, is called for each tile where it is labelled.
+        """
+        self._folder.prepare()
+        given = {tile.absolute(): tile for tile in self.places}  # a cluster's workers have their own working folders
+        with scratch(self._folder.path) as drafting, scratch(self._folder.path) as waiting:
+            drafts = {tile: drafting / f"{number}.laz" for number, tile in enumerate(given)}
+            write = partial(_write, drafts, self.crs, also)
+            examples = self.examples and self.examples.absolute()
+            outcomes = label_tiles(
+                list(given), write, waiting, RECIPES["improved"], seed, crs=self.crs, keep=self.keep, examples=examples
+            )
+            groups: dict[tuple[Path, ...], tuple[Path, ...]] = {}
+            for outcome in outcomes:
+                tile = given[outcome.path]
+                if not outcome.error:
+                    self._move_in(tile, drafts[outcome.path])
+                if outcome.group[:1] not in groups:
+                    groups[outcome.group[:1]] = tuple(given[member] for member in outcome.group)
+                error = outcome.error.replace(str(outcome.path), str(tile), 1)
+                yield replace(outcome, path=tile, error=error, group=groups[outcome.group[:1]])
+
+    def announced(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+        """Pass `outcomes` on, and print a line for each: a failure, or the copy with its shares of the classes."""
+        if self.left_out:
+            print(f"fec-study: {self.left_out}", file=sys.stderr)
+        groups = {}
+        for outcome in outcomes:
             if outcome.counts is None:
-                failures += 1
-                print(f"fec-study: {outcome.error.replace(str(outcome.path), str(tile), 1)}", file=sys.stderr)
+                print(f"fec-study: {outcome.error}", file=sys.stderr)
             else:
-                print(f"{tile} -> {targets[tile]}: {'; '.join([_shares(outcome.counts), *outcome.notes])}", flush=True)
-    gc.freeze()
-    return int(failures > 0)
+                said = "; ".join([class_shares(outcome.counts), *outcome.notes])
+                print(f"{outcome.path} -> {self.out / self.places[outcome.path]}: {said}", flush=True)
+                groups[(outcome.group or (outcome.path,))[0]] = outcome.group or (outcome.path,)
+            yield outcome
+        if len(self.places) > 1:
+            for sentence in grouping(list(groups.values())):
+                print(sentence)
+
+    def _refuse_obstacles(self) -> None:
+        inputs = {_identity(tile) for tile in self.places if tile.exists()}
+        for target in (self.out / place for place in self.places.values()):
+            if target.exists() and _identity(target) in inputs:
+                raise InputError(f"{target} is an input, and would be overwritten; choose another --out")
+        obstacles = self._folder.obstacles({place: tile for tile, place in self.places.items()})
+        for place, reason in obstacles.items():
+            # Nothing shows whether a copy without a ledger was edited, so it will be kept under another name.
+            if not (reason == FOREIGN and is_labelled_copy(self.out / place)):
+                raise InputError(f"{self.out / place} {reason}; move it or choose another --out")
+
+    def _move_in(self, tile: Path, draft: Path) -> None:
+        drafts = {self.places[tile]: draft}
+        if draft.with_suffix(_WAVEFORMS).exists():
+            drafts[self.places[tile].removesuffix(".laz") + _WAVEFORMS] = draft.with_suffix(_WAVEFORMS)
+        with self._folder.lock():
+            self._folder.move_in(drafts, tile)
 
 
-def check(paths: Sequence[Path]) -> int:
-    """Print each tile's points, density, units and CRS. The exit code is 1 if any would be refused."""
-    failures = 0
-    for path in find_tiles(paths):
-        try:
-            tile = read_tile(path)
-        except InputError as error:
-            failures += 1
-            print(f"fec-study: {error}", file=sys.stderr)
-        else:
-            print(f"{path}:", *(f"  {name}: {value}" for name, value in facts(tile).items()), sep="\n")
-    return int(failures > 0)
+def grouping(groups: Sequence[Sequence[Path]]) -> list[str]:
+    """Sentences that say which tiles were labelled together, and which alone.
+
+    >>> grouping([[Path("a.laz"), Path("b.laz")], [Path("c.laz")]])
+    ['labelled together, as neighbours: a.laz, b.laz', 'labelled alone: c.laz']
+    """
+    sentences = [f"labelled together, as neighbours: {', '.join(map(str, group))}" for group in groups if group[1:]]
+    alone = [group[0] for group in groups if not group[1:]]
+    return sentences + [f"labelled alone: {listed(alone)}"] * bool(alone)
 
 
-def facts(tile: Tile) -> dict[str, str]:
-    """What a run would use of a tile."""
-    width, depth = np.ptp(tile.bounds(), axis=0)
-    early = f"{tile.early.mean():.0%} of points are followed by a later return"
-    return {
-        "points": f"{len(tile.xyz):,}, of which {tile.noise.sum():,} are flagged as noise",
-        "extent": f"{width:,.0f} x {depth:,.0f} m",
-        "density": f"{tile.spacing() ** -2:.3g} pulses per square metre",
-        "units": str(tile.units),
-        "CRS": tile.units.crs.name if tile.units.crs else "none that can be read",
-        "returns": early if tile.early.any() else tile.notes()[-1],
-        "input classes": _shares(np.bincount(tile.classes, minlength=256)),
-    }
-
-
-def validate(path: Path, parameters: Mapping[str, Any]) -> None:
-    """Raise `InputError` if the study cannot run on this tile with these parameters."""
-    subset(read_tile(path), parameters.get("bbox") or "")
-
-
-def subset(tile: Tile, bbox: str) -> np.ndarray:
-    """Which points lie in "west,south,east,north", given in the file's own coordinates; all, if `bbox` is empty."""
-    if not bbox:
-        return np.ones(len(tile.xyz), bool)
-    try:
-        box = np.array(str(bbox).strip("()[]").replace(",", " ").split(), float).reshape(2, 2)
-    except ValueError:
-        raise InputError(f"bbox must be four numbers, west,south,east,north, not {bbox!r}") from None
-    inside = tile.inside(box * tile.units.xy)
-    if not inside.any():
-        covered = ",".join(f"{edge:.0f}" for edge in tile.bounds().ravel() / tile.units.xy)
-        raise InputError(f"no point lies in bbox {bbox}; the tile covers {covered}")
-    return inside
-
-
-def _write(targets: dict[Path, Path], source: Path, classes: np.ndarray) -> None:
-    with atomic(targets[source]) as draft:
-        write_labelled(source, draft, classes)
+def _write(
+    drafts: dict[Path, Path], crs: str, also: Callable[[Path, Labels], None] | None, tile: Path, labels: Labels
+) -> None:
+    write_labelled(tile, drafts[tile], labels.classes, height=labels.height, confidence=labels.confidence, crs=crs)
+    with suppress(FileNotFoundError):
+        shutil.copyfile(tile.with_suffix(_WAVEFORMS), drafts[tile].with_suffix(_WAVEFORMS))
+    if also:
+        also(tile, labels)
 
 
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
-
-
-def _shares(counts: np.ndarray) -> str:
-    totals = np.bincount(merged(np.arange(len(counts))), counts)
-    return ", ".join(f"{totals[code] / counts.sum():.0%} {name}" for code, name in NAMES.items())

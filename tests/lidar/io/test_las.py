@@ -31,7 +31,7 @@ def header_with(keys=None, wkt=None):
 def small_file(path, version="1.2", point_format=3):
     las = laspy.create(point_format=point_format, file_version=version)
     las.xyz = np.random.default_rng(0).uniform(0, 90, (200, 3))
-    las.classification, las.intensity, las.withheld = np.arange(200) % 9, np.arange(200), np.arange(200) % 2
+    las.classification, las.intensity, las.withheld = np.arange(200) % 9, np.arange(200), np.arange(200) < 9
     las.write(path)
     return path
 

@@ -8,7 +8,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from fec_lib import InputError, label_points
-from fec_lib.study.commands.label import check, label, validate
+from fec_lib.study.commands.check_tiles import check, validate
+from fec_lib.study.commands.label import label
 from fec_lib.study.demo.towns import simulate_town
 
 
@@ -38,7 +39,7 @@ def test_a_folder_of_tiles_has_no_seams_and_a_bad_tile_stops_nothing(tmp_path, c
     assert label([tmp_path / "in"], tmp_path / "out") == 1
     (complaint,) = capsys.readouterr().err.splitlines()
     assert "cut.laz: truncated or damaged" in complaint
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [f"{number}.laz" for number in range(9)]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [f"{number}.laz" for number in range(9)]
     tiled = np.zeros(len(x), int)
     for number in range(9):
         tiled[piece == number] = classes(tmp_path / f"out/{number}.laz")
@@ -62,7 +63,7 @@ def test_only_earlier_results_are_overwritten(town, tmp_path):
         label([town], tmp_path)
     assert label([town], tmp_path / "out") == label([town], tmp_path / "out") == 0
     shutil.copy(town, tmp_path / "out/town.laz")
-    with pytest.raises(InputError, match="did not write it"):
+    with pytest.raises(InputError, match="was edited after"):
         label([town], tmp_path / "out")
     assert town.read_bytes() == (tmp_path / "out/town.laz").read_bytes() == before
 
@@ -93,7 +94,7 @@ def test_every_awkward_tile(shared, tmp_path, capsys):
         assert any(f"{name}.laz" in line and cause in line for line in said.err.splitlines())
     for name, note in (("no_crs", "metres were assumed"), ("single_returns", "returns carry no information")):
         assert any(f"{name}.laz" in line and note in line for line in said.out.splitlines())
-    found = {path.stem: classes(path) for path in tmp_path.iterdir()}
+    found = {path.stem: classes(path) for path in tmp_path.glob("*.laz")}
     assert found.keys() == {path.stem for path in folder.iterdir()} - refused.keys()
 
     reference, places = found["reference"], KDTree(laspy.read(folder / "reference.laz").xyz)
@@ -129,7 +130,10 @@ def test_every_format_is_labelled_or_refused_in_a_line(shared, tmp_path, capfd):
 @pytest.mark.slow
 def test_the_montpellier_tiles_agree_with_their_merger(shared, tmp_path):
     assert label([shared / "data/lidar/montpellier_tiles"], tmp_path) == 0
-    whole, tiles = laspy.read(shared / "data/lidar/montpellier.laz"), [laspy.read(path) for path in tmp_path.iterdir()]
+    whole, tiles = (
+        laspy.read(shared / "data/lidar/montpellier.laz"),
+        [laspy.read(path) for path in tmp_path.glob("*.laz")],
+    )
     xyz = np.vstack([tile.xyz for tile in tiles])
     agree = (
         np.concatenate([np.array(tile.classification) for tile in tiles])
