@@ -149,7 +149,10 @@ class OutputFolder:
                 self.move_in({place: draft}, source)
 
     def replace(
-        self, files: Mapping[str, bytes], is_outdated: Callable[[str], bool], source: Path | None = None
+        self,
+        files: Mapping[str, bytes],
+        source: Path | None = None,
+        is_outdated: Callable[[str], bool] = lambda place: False,
     ) -> None:
         """`move_in` for files that are in memory. A full disk leaves the earlier files whole."""
         with scratch(self.path) as folder:

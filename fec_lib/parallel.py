@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 _BATCHES_PER_WORKER = 4
 _cores = cache(joblib.cpu_count)
+_cluster = ExitStack()
 _this_thread = threading.local()
 _blas_lock = threading.Lock()
 _blas_users = 0
@@ -29,39 +30,45 @@ _blas_limits: dict[ThreadpoolController, Any] = {}
 def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on every core. `function` must be pure and picklable.
 
-    Each call of `function` has one BLAS and one OpenMP thread wherever it runs, so that its rounding is the same
+    `joblib.parallel_config` chooses the backend and the number of jobs. Each call of `function` has one BLAS and one OpenMP thread wherever it runs, so that its rounding is the same
     on any number of cores or machines. A `spread` inside it is a plain loop, unless it is the only item.
     """
     items = list(items)
     if getattr(_this_thread, "is_working", False):
         return [function(item) for item in items]
     with _one_native_thread():
+        n_jobs = get_active_backend()[1] or -1
         if len(items) < 2:
             return [function(item) for item in items]
+        if n_jobs == 1:
+            return [_work(function, item) for item in items]
         if isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
             # joblib's own threads are polled, which costs 10 ms a call.
-            with ThreadPoolExecutor(_cores()) as pool:
+            with ThreadPoolExecutor(n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)) as pool:
                 return list(pool.map(partial(_work, function), items))
-        return _on_backend(function, items)
+        return _on_backend(function, items, n_jobs)
 
 
-def _on_backend(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+def _on_backend(function: Callable[[Item], Result], items: list[Item], n_jobs: int) -> list[Result]:
     """Send a few large batches, as `function` and the arrays bound to it travel with each.
 
     They travel as plain bytes. Dask would scatter arrays, which are then lost with a worker, and would deliver
     them unaligned, which changes how NumPy rounds their products.
     """
-    size = -(-len(items) // (_BATCHES_PER_WORKER * joblib.effective_n_jobs(-1)))
+    size = -(-len(items) // (_BATCHES_PER_WORKER * joblib.effective_n_jobs(n_jobs)))
     packed = cloudpickle.dumps(function)
     batches = (cloudpickle.dumps(items[start : start + size]) for start in range(0, len(items), size))
-    done = joblib.Parallel(n_jobs=-1, batch_size=1)(joblib.delayed(_work_through)(packed, batch) for batch in batches)
+    done = joblib.Parallel(n_jobs, batch_size=1)(joblib.delayed(_work_through)(packed, batch) for batch in batches)
     return [result for batch in done for result in cloudpickle.loads(batch)]
 
 
 def use_cluster(address: str) -> None:
-    """From now on, send this thread's `spread` calls to the Dask scheduler at `address`, if there is one."""
+    """From now on, send this thread's `spread` calls to the Dask scheduler at `address`. "" undoes that."""
+    _cluster.close()
     if address:
-        joblib.parallel_config(backend="dask", client=connect(address))
+        client = connect(address)
+        _cluster.callback(client.close)
+        _cluster.enter_context(joblib.parallel_config(backend="dask", client=client, n_jobs=-1))
 
 
 def connect(address: str) -> Any:

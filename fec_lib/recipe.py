@@ -1,9 +1,11 @@
 """What the recipes of both studies share: frozen settings that are checked whenever they are set."""
 
+import difflib
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 from fec_lib.errors import InputError
 
@@ -15,7 +17,7 @@ def setting(default: Any, about: str, low: float = -math.inf, high: float = math
 
 @dataclass(frozen=True)
 class Recipe:
-    """Subclasses add settings of type bool, int, float or `Literal`, each declared with `setting`."""
+    """Subclasses add settings of type bool, int, float, str or `Literal`, each declared with `setting`."""
 
     name: str
 
@@ -37,9 +39,7 @@ class Recipe:
 
     def override(self, **changes: Any) -> Self:
         """A copy with some settings changed; `None` keeps the recipe's value."""
-        for name in changes:
-            if name not in self.setting_names():
-                raise InputError(f"unknown setting {name!r}; choose from {', '.join(self.setting_names())}")
+        refuse_unknown(changes, self.setting_names(), "setting")
         return replace(self, **{name: value for name, value in changes.items() if value is not None})
 
     def differences(self, other: Self) -> dict[str, Any]:
@@ -47,11 +47,42 @@ class Recipe:
         return {name: value for name, value in self.settings().items() if value != getattr(other, name)}
 
 
+AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
+
+
+def look_up(recipes: Mapping[str, AnyRecipe], name: object, /, **changes: Any) -> AnyRecipe:
+    """The recipe of that name with some settings changed; `None` keeps the recipe's value."""
+    if not isinstance(name, str) or name not in recipes:
+        raise InputError(f"recipe must be one of {', '.join(recipes)}, not {name!r}")
+    return recipes[name].override(**changes)
+
+
+def look_up_all(recipes: Mapping[str, AnyRecipe], names: str, /, **changes: Any) -> dict[str, AnyRecipe]:
+    """The same for a list such as "paper,improved". They come in the order of `recipes`."""
+    chosen = {name.strip(): look_up(recipes, name.strip(), **changes) for name in names.split(",")}
+    return {name: chosen[name] for name in recipes if name in chosen}
+
+
+def refuse_unknown(names: Iterable[str], known: Iterable[str], noun: str) -> None:
+    """Raise an error for the first name that is not known, and suggest the nearest that is."""
+    known = sorted(set(known))
+    for name in names:
+        if name not in known:
+            nearest = [other for other in known if other.lower() == str(name).lower()]
+            nearest += difflib.get_close_matches(str(name), known, n=1)
+            advice = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
+            raise InputError(f"unknown {noun} {name!r}; {advice}")
+
+
 def checked(name: str, value: Any, kind: Any, low: float = -math.inf, high: float = math.inf) -> Any:
-    """`value` as a plain bool, int, float or choice, or an error that says what `name` accepts."""
+    """`value` as a plain bool, int, float, str or choice, or an error that says what `name` accepts."""
     if get_origin(kind) is Literal:
         if value not in get_args(kind):
             raise InputError(f"{name} must be one of {', '.join(map(str, get_args(kind)))}, not {value!r}")
+        return value
+    if kind is str:
+        if not isinstance(value, str) or not value:
+            raise InputError(f"{name} must be a name, not {value!r}")
         return value
     if kind is bool:
         # papermill passes `false` on as a string, which Python would take for true.

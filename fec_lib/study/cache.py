@@ -1,42 +1,60 @@
 """The disk cache: a `Memo` that outlives the process, and that several runs can share.
 
-An entry is one file: a checksum, the pickled result, and then its arrays, which are mapped and not copied.
+An entry is one joblib file, named by its key and its checksum. The entries that were used longest ago make room.
 """
 
-import mmap
 import os
-import pickle
 import shutil
 import sys
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import xxhash
 
-from fec_lib.files import atomic
+from fec_lib.errors import InputError
+from fec_lib.files import checksum, scratch
 from fec_lib.steps import uncached
 
 T = TypeVar("T")
 
 LIBRARY = Path(__file__).resolve().parents[1]
-_ALGORITHMS = {study: (f"{study}/**/*.py", "study/experiments/*.py") for study in ("scenes", "lidar")}
+_LIMIT_GB = 4.0  # room for the steps of a study of 69 classes
+_STUDIES = ("scenes", "lidar")
+_SHOWS_RESULTS = ("scenes/plots", "lidar/plots", "study/report", "study/running")  # folders that compute none
 _PACKAGES = (
-    *("numpy", "scipy", "numba", "scikit-learn", "scikit-image", "pandas", "matplotlib", "pillow", "pillow-heif"),
-    *("opencv-python-headless", "torch", "transformers", "laspy", "lazrs", "pyproj", "rasterio"),
+    *("numpy", "scipy", "numba", "scikit-learn", "scikit-image", "pandas", "matplotlib", "seaborn", "pillow"),
+    *("pillow-heif", "opencv-python-headless", "imagehash", "torch", "transformers"),
+    *("laspy", "lazrs", "pyproj", "rasterio", "shapely", "geopandas"),
 )
-_CHECKSUM_BYTES = 16
-_ALIGNMENT = 64
-_MAP_FROM_BYTES = 8 << 20  # Each mapping holds a file descriptor, so small entries are read.
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "fec-study"
+    """The user's cache or, if that cannot be written, a private one that lasts as long as this process."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "fec-study"
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else Path(_temporary_cache().name, folder.name)
+
+
+@cache
+def _temporary_cache() -> tempfile.TemporaryDirectory:
+    return tempfile.TemporaryDirectory(prefix="fec-study-")
+
+
+def cache_limit() -> int:
+    """The most bytes that results may take: 4 GB, or `$FEC_STUDY_CACHE_GB`."""
+    text = os.environ.get("FEC_STUDY_CACHE_GB") or _LIMIT_GB
+    try:
+        return int(float(text) * 1e9)
+    except (ValueError, OverflowError):
+        raise InputError(f"FEC_STUDY_CACHE_GB must be a number of gigabytes, not {text!r}") from None
 
 
 @cache
@@ -51,19 +69,76 @@ def versions() -> dict[str, str]:
 
 def digest(files: Iterable[Path]) -> str:
     """A hash of the files' names and contents."""
-    return xxhash.xxh3_128_hexdigest(b"\0".join(file.name.encode() + file.read_bytes() for file in sorted(files)))
+    return xxhash.xxh3_128_hexdigest(b"\0".join(os.fsencode(file.name + checksum(file)) for file in sorted(files)))
 
 
 def source_digest(study: str) -> str:
-    """A hash of one study's algorithms without their plots or, for any other name, of the whole library."""
-    if study not in _ALGORITHMS:
-        return digest([*LIBRARY.rglob("*.py"), *LIBRARY.glob("study/report/templates/*")])
-    files = (file for pattern in ("*.py", *_ALGORITHMS[study]) for file in LIBRARY.glob(pattern))
-    return digest(f for f in files if not any(part.startswith("plots") for part in f.relative_to(LIBRARY).parts))
+    """A hash of the library, less the folders that a step of `study` cannot depend on. A new file always counts."""
+    left_out = [*_SHOWS_RESULTS, *(other for other in _STUDIES if other != study)] if study in _STUDIES else []
+    files = []
+    for top, folders, names in os.walk(LIBRARY):
+        places = {name: Path(top, name).relative_to(LIBRARY).as_posix() for name in folders}
+        folders[:] = [name for name in folders if name != "__pycache__" and places[name] not in left_out]
+        files += [Path(top, name) for name in names]
+    return digest(files)
 
 
-_SOURCE_AT_IMPORT = {study: source_digest(study) for study in (*_ALGORITHMS, "")}
+_SOURCE_AT_IMPORT = {study: source_digest(study) for study in (*_STUDIES, "")}
 _THIS_PROCESS = uuid.uuid4().hex
+
+
+class Cache:
+    """A `Memo` on disk.
+
+    Attributes
+    ----------
+    stages : dict
+        Each step that was asked for, with its seconds and whether it was found.
+
+    Examples
+    --------
+    >>> memo = Cache()
+    >>> total, seconds = memo("scenes.example", {"up_to": 100}, lambda: sum(range(100)))
+    >>> memo("scenes.example", {"up_to": 100}, lambda: None) == (4950, seconds)
+    True
+    """
+
+    def __init__(self) -> None:
+        self.folder = cache_folder()
+        self.stages: dict[str, dict[str, Any]] = {}
+        self._sources = cache(_source_key)
+
+    def __call__(self, step: str, key: object, compute: Callable[[], T]) -> tuple[T, float]:
+        """Return the result of `compute`, now or from an earlier run, and the seconds that it took.
+
+        Parameters
+        ----------
+        step : str
+            A name such as "scenes.parts". The word before the dot says whose source code the result depends on.
+        key : object
+            Everything else that the result depends on.
+        compute : callable
+            Takes no argument.
+        """
+        name = joblib.hash((key, self._sources(step.partition(".")[0]), versions()), "sha1", coerce_mmap=True)
+        entry = self.folder / "steps" / step / name
+        found = _load(entry)
+        result, seconds = found or uncached(step, key, compute)
+        if not found:
+            with suppress(OSError):  # The disk is full, or the cache was cleared meanwhile: only time is lost.
+                self._store(entry, (result, seconds))
+        self.stages.setdefault(step + name, {"step": step, "seconds": seconds, "cached": bool(found)})
+        return result, seconds
+
+    def _store(self, entry: Path, value: object) -> None:
+        with scratch(self.folder) as drafts:
+            draft = drafts / entry.name
+            joblib.dump(value, draft)
+            room = cache_limit() - draft.stat().st_size
+            _shrink(self.folder, room if room >= 0 else cache_limit())
+            if room >= 0:
+                entry.parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(entry.with_suffix(f".{checksum(draft)}"))
 
 
 def _source_key(study: str) -> str:
@@ -72,64 +147,28 @@ def _source_key(study: str) -> str:
     return now if now == _SOURCE_AT_IMPORT.get(study, _SOURCE_AT_IMPORT[""]) else now + _THIS_PROCESS
 
 
-class Cache:
-    """A `Memo` on disk. `stages` lists each step asked for, with its seconds and whether it was found."""
-
-    def __init__(self) -> None:
-        self.folder = cache_folder()
-        self.stages: dict[str, dict[str, Any]] = {}
-
-    def __call__(self, step: str, key: object, compute: Callable[[], T]) -> tuple[T, float]:
-        name = joblib.hash((key, _source_key(step.partition(".")[0]), versions()), "sha1", coerce_mmap=True)
-        path = self.folder / "steps" / step / name
-        found = _load(path)
-        result, seconds = found or uncached(step, key, compute)
-        if not found:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):  # The cache was cleared meanwhile.
-                _store(path, (result, seconds))
-        self.stages.setdefault(step + name, {"step": step, "seconds": seconds, "cached": bool(found)})
-        return result, seconds
-
-
-def _store(path: Path, value: object) -> None:
-    buffers: list[pickle.PickleBuffer] = []
-    body = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    head = pickle.dumps((body, [buffer.raw().nbytes for buffer in buffers]))
-    with atomic(path) as draft, draft.open("w+b") as file:
-        file.write(bytes(_CHECKSUM_BYTES) + head)
-        for buffer in buffers:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            file.write(buffer.raw())
-        checksum = _checksum(file)
-        file.seek(0)
-        file.write(checksum)
-
-
-def _load(path: Path) -> Any:
-    """What `_store` wrote, or None if the entry is missing or damaged."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        if file.read(_CHECKSUM_BYTES) != _checksum(file):
-            return None
-        large = file.tell() >= _MAP_FROM_BYTES
-        file.seek(0)
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) if large else bytearray(file.read()))
-        file.seek(_CHECKSUM_BYTES)
-        body, sizes = pickle.load(file)
-        buffers, end = [], file.tell()
-        for size in sizes:
-            end += -end % _ALIGNMENT + size
-            buffers.append(data[end - size : end])
-        return pickle.loads(body, buffers=buffers)
+def _load(entry: Path) -> Any:
+    """What was stored, or None if it is missing or damaged."""
+    for file in entry.parent.glob(f"{entry.name}.*"):
+        with suppress(FileNotFoundError):
+            if file.suffix == f".{checksum(file)}":
+                os.utime(file)
+                return joblib.load(file)
+            file.unlink()
     return None
 
 
-def _checksum(file: BinaryIO) -> bytes:
-    file.seek(_CHECKSUM_BYTES)
-    checksum = xxhash.xxh3_128()
-    while block := file.read(1 << 20):
-        checksum.update(block)
-    return checksum.digest()
+def _shrink(folder: Path, most_bytes: int) -> None:
+    entries = {}
+    for file in folder.glob("steps/*/*"):
+        with suppress(FileNotFoundError):  # Another run is making room too.
+            entries[file] = file.stat()
+    excess = sum(status.st_size for status in entries.values()) - most_bytes
+    for file in sorted(entries, key=lambda file: entries[file].st_mtime_ns):
+        if excess <= 0:
+            break
+        file.unlink(missing_ok=True)
+        excess -= entries[file].st_size
 
 
 def cache_size() -> int:
@@ -139,4 +178,7 @@ def cache_size() -> int:
 
 def clear_cache() -> None:
     for entry in cache_folder().glob("*"):
-        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()

@@ -1,7 +1,8 @@
 """Paired 95% intervals, and the rules that turn them into verdicts.
 
 A rule names a range beforehand. A check holds if its whole interval is inside the range, fails if all of it is
-outside, and otherwise cannot tell.
+outside, and otherwise cannot tell. Where a paper can be read in several ways, a claim holds or fails only if the
+readings agree, and otherwise depends.
 
 >>> gain = paired_interval([85, 88, 86], [80, 82, 81])
 >>> Claim("Two rounds beat none", "three splits", [beats(gain, "accuracy, points")]).verdict
@@ -11,8 +12,8 @@ outside, and otherwise cannot tell.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from scipy.special import stdtrit
 
 from fec_lib.errors import InputError
 
-HOLDS, FAILS, CANNOT_TELL = "holds", "fails", "cannot tell"
+HOLDS, FAILS, DEPENDS, CANNOT_TELL = "holds", "fails", "depends", "cannot tell"
 
 
 class Interval(NamedTuple):
@@ -43,16 +44,31 @@ def ratio_interval(first: ArrayLike, second: ArrayLike) -> Interval:
     return Interval(*np.exp(paired_interval(np.log(first), np.log(second))).tolist())
 
 
-def accuracy_gap(first: ArrayLike, second: ArrayLike, labels: ArrayLike) -> Interval:
+def accuracy_gap(first: ArrayLike, second: ArrayLike, labels: ArrayLike, photos: ArrayLike | None = None) -> Interval:
     """Mean per-class accuracy of one method minus another's, in points, paired by photo and stratified by class.
 
-    `first` and `second` say for each test photo whether the method got it right (or how often, over seeds), and
-    `labels` gives its class. Concatenate splits whose test photos are disjoint. The interval covers the choice
-    of test photos, and takes the trained models as given.
+    The interval covers the choice of test photos, and takes the trained models as given.
+
+    Parameters
+    ----------
+    first, second : array-like
+        For each test photo, whether the method got it right, or how often.
+    labels : array-like
+        Each photo's class.
+    photos : array-like, optional
+        A name for each photo. One that was tested in several splits then counts once, with its mean result.
+
+    Examples
+    --------
+    >>> accuracy_gap([1, 1, 1, 1], [1, 0, 1, 0], ["a", "a", "b", "b"]).estimate
+    50.0
     """
     gaps, labels = np.subtract(first, second, dtype=float), np.asarray(labels)
     if gaps.shape != labels.shape:
         raise InputError(f"{gaps.size} results do not match {labels.size} labels")
+    if photos is not None:
+        _, first_seen, photo = np.unique(np.asarray(photos), return_index=True, return_inverse=True)
+        gaps, labels = np.bincount(photo, gaps) / np.bincount(photo), labels[first_seen]
     classes = [gaps[labels == label] for label in np.unique(labels)]
     variance = sum((one.var(ddof=1) if one.size > 1 else np.mean(gaps**2)) / one.size for one in classes)
     # Half a disagreement each way (Agresti and Min's correction): agreeing on a few photos proves no equality.
@@ -75,6 +91,7 @@ class Check:
     rule: str
     least: float = -math.inf
     most: float = math.inf
+    reading: str = ""
 
     @property
     def verdict(self) -> str:
@@ -104,15 +121,67 @@ def no_worse_than(gap: Interval, margin: float, measure: str) -> Check:
     return Check(measure, gap, f"no worse than -{margin:g}", least=-margin)
 
 
+def under(reading: str, *checks: Check) -> list[Check]:
+    """The checks, marked as made under one reading of the paper."""
+    return [replace(check, reading=reading) for check in checks]
+
+
+def agreed(verdicts: Iterable[str]) -> str:
+    """The verdict that all share, and otherwise "depends"."""
+    different = set(verdicts) or {CANNOT_TELL}
+    return different.pop() if len(different) == 1 else DEPENDS
+
+
 @dataclass(frozen=True)
 class Claim:
-    """A statement that holds if all of its checks do, and fails if any does."""
+    """A statement and its evidence. Under one reading it holds if all its checks do, and fails if any does.
+
+    Parameters
+    ----------
+    statement : str
+        The same words on every data set, so that the claim is counted once.
+    experiment : str
+        What was measured.
+    checks : sequence of Check
+        A check that is marked with no reading counts under all of them.
+    source : str
+        The paper's section and its own words. Empty for a hypothesis of ours.
+    headline : bool
+        Whether this is the paper's central claim.
+
+    Examples
+    --------
+    >>> gain, loss = Interval(3, 2, 4), Interval(-3, -4, -2)
+    >>> checks = [*under("barest", beats(loss, "points")), *under("paper", beats(gain, "points"))]
+    >>> claim = Claim("Two rounds beat none", "three splits", checks, source="Section 3.2")
+    >>> claim.verdict, claim.depends_on
+    ('depends', 'fails under barest; holds under paper')
+    """
 
     statement: str
     experiment: str
     checks: Sequence[Check]
+    source: str = ""
+    headline: bool = False
+
+    @property
+    def readings(self) -> dict[str, str]:
+        """The verdict under each reading."""
+        found = {}
+        for reading in dict.fromkeys(check.reading for check in self.checks if check.reading) or [""]:
+            verdicts = {check.verdict for check in self.checks if check.reading in ("", reading)}
+            found[reading] = FAILS if FAILS in verdicts else HOLDS if verdicts == {HOLDS} else CANNOT_TELL
+        return found
 
     @property
     def verdict(self) -> str:
-        verdicts = {check.verdict for check in self.checks}
-        return FAILS if FAILS in verdicts else HOLDS if verdicts == {HOLDS} else CANNOT_TELL
+        return agreed(self.readings.values())
+
+    @property
+    def depends_on(self) -> str:
+        """Which readings give which verdict, if they differ."""
+        by_verdict: dict[str, list[str]] = {}
+        for reading, verdict in self.readings.items():
+            by_verdict.setdefault(verdict, []).append(reading)
+        outcomes = [f"{verdict} under {' and '.join(readings)}" for verdict, readings in by_verdict.items()]
+        return "; ".join(outcomes) if len(outcomes) > 1 else ""

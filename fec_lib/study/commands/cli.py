@@ -1,7 +1,9 @@
 """The `fec-study` command line. A command's module is imported only to run it, so `--help` answers at once."""
 
 import argparse
+import atexit
 import errno
+import gc
 import io
 import signal
 import sys
@@ -12,10 +14,17 @@ from typing import Any, NoReturn
 
 from fec_lib import FecError, __version__
 
+_OBJECTS_BETWEEN_SWEEPS = 1_000_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. A failure that we can name ends in one line."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # numba's imports make many objects. Sweeping them, now and at exit, is a fifth of a small job's time.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+    if argv is None:
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Whatever the locale, any name can be printed.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -28,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("fec-study: interrupted; run the same command to carry on", file=sys.stderr)
         return 130
     finally:
+        gc.set_threshold(*thresholds)
         signal.signal(signal.SIGTERM, previous)
 
 

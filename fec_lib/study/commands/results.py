@@ -12,8 +12,10 @@ from urllib.parse import quote
 from fec_lib.errors import InputError
 from fec_lib.files import read_json
 from fec_lib.study.report import markup
+from fec_lib.study.report.latex import latex_table
 from fec_lib.study.report.markup import markdown_table, markdown_text
-from fec_lib.study.report.records import Record, claim_rows, dataset_rows, read_runs, verdict_rows, verdict_sentence
+from fec_lib.study.report.records import Record, dataset_rows, read_runs
+from fec_lib.study.report.verdicts import claim_rows, verdict_rows, verdict_sentence
 from fec_lib.study.running import plan, runner
 from fec_lib.study.running.output import replace_files
 
@@ -127,7 +129,7 @@ class _Document:
     def table(self, rows: markup.Table, name: str, caption: str) -> None:
         stem = f"tables/{name}"
         self.files[f"{stem}.csv"] = markup.csv_table(rows).encode()
-        self.files[f"{stem}.tex"] = markup.latex_table(rows, caption).encode()
+        self.files[f"{stem}.tex"] = latex_table(rows, caption, name).encode()
         self.add(
             f"{markdown_text(caption)} ([CSV]({quote(stem)}.csv), [LaTeX]({quote(stem)}.tex))", markdown_table(rows)
         )

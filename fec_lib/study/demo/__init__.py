@@ -1,11 +1,19 @@
 """The embedded synthetic data, generated once into the cache folder."""
 
-import tempfile
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
-from fec_lib.study.cache import LIBRARY, cache_folder, digest
+from fec_lib.files import scratch
+from fec_lib.study.cache import cache_folder, digest
+
+# Every demo file says what it is near its start: in a JPEG's comment, or as a LAS header's system identifier.
+PHOTO_MARK = b"fec-study synthetic scene"
+_TILE_MARK, _SYSTEM_IDENTIFIER = b"synthetic\0", 26
+_FILES_SAMPLED = 1000
 
 
 def demo_scenes() -> Path:
@@ -20,19 +28,35 @@ def demo_towns() -> list[Path]:
 
 
 def is_synthetic(path: str | Path) -> bool:
-    """Whether `path` is demo data, or a copy of it. A notebook's empty `data` stands for the demo."""
-    return path == "" or Path(path).resolve().name.startswith(("synthetic_scenes", "synthetic_town"))
+    """Whether `path` is or holds demo data, under whatever name. A notebook's empty `data` stands for the demo."""
+    if path == "":
+        return True
+    path = Path(path)
+    if path.is_file() and path.suffix.lower() == ".csv":
+        from fec_lib.scenes.photos.folders import files_of
+
+        return any(map(_is_marked, islice(files_of(path), _FILES_SAMPLED)))
+    visited = islice(os.walk(path, followlinks=True), _FILES_SAMPLED)
+    few_of_each_folder = (Path(top, name) for top, _, names in visited for name in sorted(names)[:5])
+    return any(map(_is_marked, [path, *few_of_each_folder]))
+
+
+def _is_marked(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(256)
+            return start.startswith(_TILE_MARK, _SYSTEM_IDENTIFIER) if start[:4] == b"LASF" else PHOTO_MARK in start
+    return False
 
 
 def _generated(generator: str, write: Callable[..., object]) -> Path:
-    folder = cache_folder() / "demo" / digest([LIBRARY / "study" / "demo" / f"{generator}.py"])
+    folder = cache_folder() / "demo" / digest([Path(__file__).with_name(f"{generator}.py")]) / f"synthetic_{generator}"
     if not folder.exists():
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
-            write(import_module(f"fec_lib.study.demo.{generator}"), Path(draft))
+        with scratch(folder.parent) as draft:
+            write(import_module(f"{__name__}.{generator}"), draft)
             try:
-                Path(draft).rename(folder)
+                draft.rename(folder)
             except OSError:
                 if not folder.exists():  # Otherwise another run has just written the same files.
                     raise

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from fec_lib.study.demo import PHOTO_MARK
+
 WIDTH, HEIGHT = 200, 150
 PHOTOS = {"train": 30, "test": 30}
 _OVERSAMPLING = 2
@@ -35,7 +37,7 @@ def write_demo_scenes(folder: Path, seed: int = 0) -> None:
             for number in range(count):
                 name = f"{side}/{label}/{label}_{side}_{number:02}.jpg"
                 image, planted[name] = _scene(label, rng)
-                image.save(folder / name, quality=90)
+                image.save(folder / name, quality=90, comment=PHOTO_MARK)
     (folder / _PLANTED).write_text(json.dumps(planted))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from fec_lib.errors import InputError
-from fec_lib.files import atomic
 from fec_lib.lidar import labelling, metrics
 from fec_lib.lidar.classes import COLOURS, SCORED, merged
 from fec_lib.lidar.io.las import read_tile, write_labelled
@@ -17,20 +16,69 @@ from fec_lib.lidar.io.rasters import TopView
 from fec_lib.lidar.labelling import Description
 from fec_lib.lidar.recipes import RECIPES, LidarRecipe
 from fec_lib.parallel import spread
+from fec_lib.recipe import checked, look_up_all
 from fec_lib.steps import Memo
-from fec_lib.study.cache import digest
+from fec_lib.study.cache import Cache, digest
 from fec_lib.study.commands.label import subset
+from fec_lib.study.demo import demo_towns
+from fec_lib.study.report.page import Page
+from fec_lib.study.running.parameters import Namespace, project_path, take_parameters
+
+_DEFAULTS: dict[str, Any] = {
+    "data": "",
+    "out": "",
+    "bbox": "",
+    "crs": "",
+    "seed": 0,
+    "recipes": "paper,improved",
+    "scheduler": "",
+}
+
+
+class LidarStudy:
+    """A LiDAR notebook's parameters, tile, recipes and page.
+
+    Parameters
+    ----------
+    notebook : str
+        The notebook's name.
+    namespace : dict
+        Its `globals()`, just after the parameters cell. A parameter may be any setting of a recipe.
+    **own
+        The notebook's further parameters, each with its default.
+
+    Attributes
+    ----------
+    recipes : dict
+        The chosen recipes, by the name to show.
+    """
+
+    def __init__(self, notebook: str, namespace: Namespace, **own: Any) -> None:
+        given = self._given = take_parameters(namespace, _DEFAULTS | own, LidarRecipe.setting_names())
+        self.seed: int = checked("seed", given["seed"], int, 0, 2**31 - 1)
+        self.recipes = chosen_recipes(given["recipes"], given)
+        path, memo = project_path(given["data"]) if given["data"] else demo_towns()[0], Cache()
+        self.runs = TileRuns(path, given["bbox"], memo)
+        self.page = Page(
+            given["out"],
+            notebook,
+            dataset=path.stem,
+            data=path,
+            study="lidar",
+            parameters=given,
+            scheduler=given["scheduler"],
+        )
+        self.page.memo = memo
+
+    def recipe(self, name: str) -> LidarRecipe:
+        """Either recipe, chosen or not, with the overrides."""
+        return next(iter(chosen_recipes(name, self._given).values()))
 
 
 def chosen_recipes(names: str, variables: Mapping[str, Any]) -> dict[str, LidarRecipe]:
     """The recipes in a list such as "paper,improved", with any settings in `variables`, by the name to show."""
-    chosen = {}
-    for name in map(str.strip, names.split(",")):
-        if name not in RECIPES:
-            raise InputError(f"recipes must be among {', '.join(RECIPES)}, not {name!r}")
-        recipe = RECIPES[name].override(**{key: variables.get(key) for key in LidarRecipe.setting_names()})
-        chosen[name if recipe == RECIPES[name] else f"{name} (modified)"] = recipe
-    return dict(sorted(chosen.items(), key=lambda item: list(RECIPES).index(item[1].name)))
+    chosen = look_up_all(RECIPES, names, **{key: variables.get(key) for key in LidarRecipe.setting_names()})
+    return {name if recipe == RECIPES[name] else f"{name} (modified)": recipe for name, recipe in chosen.items()}
 
 
 def unboosted(recipe: LidarRecipe) -> LidarRecipe:
@@ -78,11 +126,11 @@ class TileRuns:
             self.reference, labelling.classify(description, table, self.tile.classes_of_noise(), recipe)
         )
 
-    def write_files(self, folder: Path, classes: np.ndarray) -> None:
+    def write_files(self, page: Page, classes: np.ndarray) -> None:
         """Write labelled.laz, labels.tif, terrain.tif and height.tif, in the input's CRS and units."""
-        if (folder / "labelled.laz").resolve() == self.path.resolve():
+        if (page.folder / "labelled.laz").resolve() == self.path.resolve():
             raise InputError(f"{self.path} is the input, and would be overwritten; choose another output folder")
-        with atomic(folder / "labelled.laz") as draft:
+        with page.file("labelled.laz") as draft:
             write_labelled(self.path, draft, classes, self._kept)
         height = self.describe(RECIPES["improved"]).height
         colours = {code: (*bytes.fromhex(colour[1:]), 255) for code, colour in COLOURS.items()}
@@ -92,7 +140,7 @@ class TileRuns:
             "height": self.view.of(height),
         }
         for name, raster in rasters.items():
-            with atomic(folder / f"{name}.tif") as draft:
+            with page.file(f"{name}.tif") as draft:
                 self.view.write(draft, raster, colours if name == "labels" else None)
 
     def _described(self, recipe: LidarRecipe) -> tuple[Description, float]:

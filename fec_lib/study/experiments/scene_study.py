@@ -9,49 +9,63 @@ import numpy as np
 import pandas as pd
 
 from fec_lib.errors import InputError
-from fec_lib.recipe import checked
+from fec_lib.recipe import checked, look_up_all, refuse_unknown
 from fec_lib.scenes.dataset import Dataset, load_dataset
 from fec_lib.scenes.evaluation import Result, Trial, evaluate
-from fec_lib.scenes.recipes import SceneRecipe, scene_recipe
+from fec_lib.scenes.recipes import RECIPES, SceneRecipe, scene_recipe
 from fec_lib.study.cache import Cache
-from fec_lib.study.demo import demo_scenes, is_synthetic
+from fec_lib.study.demo import demo_scenes
 from fec_lib.study.report.page import Page
 from fec_lib.study.running.notebooks import Parameter
+from fec_lib.study.running.parameters import Namespace, project_path, take_parameters
 
 _CLASSES_SHOWN = 10
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     **{"data": "", "out": "", "scheduler": "", "recipes": "paper,improved"},
-    **{"seed": 0, "split": "listed", "fold": 0, "photos_per_class": None, "example_class": 0},
+    **{"seed": 0, "split": "listed", "fold": 0, "photos_per_class": None, "example_class": ""},
 }
 
 
 class SceneStudy:
-    """`SceneStudy("1_select_patches", globals())`. Any global that is named after a recipe setting overrides it.
+    """A scene notebook's parameters, data set, recipes and page.
 
-    `recipes` holds the chosen recipes by name. `main` is the name of `improved`, or of the only one chosen.
-    `example` is the number of the class worked in the open, and `shown` those of the classes in galleries.
+    Parameters
+    ----------
+    notebook : str
+        The notebook's name.
+    namespace : dict
+        Its `globals()`, just after the parameters cell. A parameter may be any setting of a recipe.
+    **own
+        The notebook's further parameters, each with its default.
+
+    Attributes
+    ----------
+    recipes : dict
+        The chosen recipes by name. `main` is the name of `improved`, or of the only one chosen.
+    example : int
+        The number of the class that is worked in the open. `shown` has those of the classes in galleries.
     """
 
-    def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
-        self._changes = {name: namespace.get(name) for name in SceneRecipe.setting_names()}
-        defaults: dict[str, Any] = dict.fromkeys(_declared(namespace.get("In", []))) | _DEFAULTS | self._changes
-        given = self._given = {name: namespace.get(name, default) for name, default in defaults.items()}
+    def __init__(self, notebook: str, namespace: Namespace, **own: Any) -> None:
+        given = self._given = take_parameters(namespace, _DEFAULTS | own, SceneRecipe.setting_names())
+        self._changes = {name: given.get(name) for name in SceneRecipe.setting_names()}
         self.seed: int = checked("seed", given["seed"], int, 0, 2**31 - 1)
-        self.recipes = {name: self.recipe(name) for name in map(str.strip, str(given["recipes"]).split(","))}
+        self.recipes = look_up_all(RECIPES, given["recipes"], **self._changes)
         self.main = "improved" if "improved" in self.recipes else next(iter(self.recipes))
-        data = str(given["data"])  # papermill reads a folder called 2024 as a number
-        self._folder, self._memo = data or demo_scenes(), Cache()
+        self._folder = project_path(given["data"]) if given["data"] else demo_scenes()
+        self._memo = Cache()
         self.dataset = self.fold(given["fold"])
         classes = len(self.dataset.classes)
-        self.example: int = checked("example_class", given["example_class"], int, 0) % classes
+        self.example = _class_number(given["example_class"], list(self.dataset.classes))
         self.shown = np.unique((self.example + np.arange(_CLASSES_SHOWN) * classes // _CLASSES_SHOWN) % classes)
         self.page = Page(
-            str(given["out"]),
+            given["out"],
             notebook,
             dataset=self.dataset.name,
-            synthetic=is_synthetic(data),
+            data=self._folder,
+            study="scenes",
             parameters=given,
-            scheduler=str(given["scheduler"]),
+            scheduler=given["scheduler"],
         )
         self.page.memo = self._memo
 
@@ -139,12 +153,9 @@ def accuracy_table(results: Mapping[str, Result]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["method", "accuracy", "low", "high", "seconds"]).round(2)
 
 
-def _declared(cells: list[str]) -> list[str]:
-    """The parameters among the cells run so far. papermill would only warn about one that it was not offered."""
-    declared = [name for cell in cells if re.search(r"(?m)^data: ", cell) for name in re.findall(r"(?m)^(\w+): ", cell)]
-    known = {*declared, *_DEFAULTS, *SceneRecipe.setting_names()}
-    for cell in cells:
-        for name in re.findall(r"(?m)^(\S+) = ", cell) if cell.startswith("# Parameters\n") else ():
-            if name not in known:
-                raise InputError(f"unknown parameter {name!r}; this notebook takes {', '.join(sorted(known))}")
-    return declared
+def _class_number(wanted: str, classes: list[str]) -> int:
+    """A class by its name or else by its number. "" is the first."""
+    if wanted not in classes and re.fullmatch(r"\d*", wanted):
+        return checked("example_class", int(wanted or 0), int, 0, len(classes) - 1)
+    refuse_unknown([wanted], classes, "example_class")
+    return classes.index(wanted)

@@ -1,16 +1,22 @@
 """One look for every figure, and how a figure becomes files."""
 
-from pathlib import Path
+import io
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
 
-from fec_lib.files import atomic
-
 _DPI = 100
+_PHOTO_DPI = 150  # photos have no PDF, so the bitmap itself must be fit for print
+# Tried in turn for letters that matplotlib's own font lacks: those of Linux, macOS and Windows.
+_FALLBACK_FONTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Zen Hei", "Droid Sans Fallback", "Noto Sans"),
+    *("PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+)
 _MOST_VECTOR_MARKS = 2000
 
 
@@ -20,6 +26,8 @@ def use_style() -> None:
     mpl.rc("axes", prop_cycle=cycler(color=colours), titlesize=11, axisbelow=True)
     mpl.rc("axes.spines", top=False, right=False)
     mpl.rc("figure", figsize=(8, 4))
+    installed = set(fontManager.get_font_names())
+    mpl.rc("font", family=["DejaVu Sans", *(font for font in _FALLBACK_FONTS if font in installed)])
     mpl.rc("pdf", fonttype=42)
 
 
@@ -27,8 +35,8 @@ def shows_photos(figure: Figure) -> bool:
     return any(len(image.get_shape()) == 3 for axes in figure.axes for image in axes.images)
 
 
-def save_figure(figure: Figure, stem: Path, *, photos: bool, stamp: str = "") -> Path:
-    """Write photos as JPEG, and anything else as PNG and PDF, with `stamp` underneath. Return the bitmap."""
+def figure_files(figure: Figure, *, photos: bool, stamp: str = "") -> dict[str, bytes]:
+    """Photos as JPEG, and anything else as PNG and PDF, by suffix, with `stamp` underneath."""
     _plain_log_ticks(figure)
     for marks in figure.findobj(Collection):
         if max(len(marks.get_offsets()), len(marks.get_paths())) > _MOST_VECTOR_MARKS:  # type: ignore[arg-type]
@@ -43,14 +51,16 @@ def save_figure(figure: Figure, stem: Path, *, photos: bool, stamp: str = "") ->
         x, y = (box.x1, box.y0 - 0.03) / figure.get_size_inches()
         label = figure.text(x, y, stamp, ha="right", va="top", color="#9a5b00", fontsize=8)
         box = box.union([box, label.get_window_extent().transformed(figure.dpi_scale_trans.inverted())])
-    formats = (
-        {"jpg": {"pil_kwargs": {"quality": 82}}} if photos else {"pdf": {"metadata": {"CreationDate": None}}, "png": {}}
-    )
-    for suffix, options in formats.items():
-        path = stem.with_name(f"{stem.name}.{suffix}")
-        with atomic(path) as draft:
-            figure.savefig(draft, format=suffix, dpi=_DPI, bbox_inches=box.padded(0.08), **options)  # type: ignore[arg-type]
-    return path
+    options: dict[str, dict[str, Any]] = {
+        "png": {"dpi": _DPI},
+        "pdf": {"dpi": _DPI, "metadata": {"CreationDate": None}},
+    }
+    if photos:
+        options = {"jpg": {"dpi": _PHOTO_DPI, "pil_kwargs": {"quality": 85}}}
+    files = {suffix: io.BytesIO() for suffix in options}
+    for suffix, file in files.items():
+        figure.savefig(file, format=suffix, bbox_inches=box.padded(0.08), **options[suffix])
+    return {suffix: file.getvalue() for suffix, file in files.items()}
 
 
 def _plain_log_ticks(figure: Figure) -> None:

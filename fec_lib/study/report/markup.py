@@ -1,17 +1,20 @@
-"""Prose and tables as HTML, Markdown, LaTeX and CSV. In each of them, a user's text stays text."""
+"""Prose and tables as HTML, Markdown and CSV. In each of them, a user's text stays text."""
 
 import csv
 import html
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from string import Formatter
 from typing import Any
+from urllib.parse import quote
 
 from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+from fec_lib.files import as_bytes
 
 Table = Sequence[Sequence[Any]]  # A header, then the body. None is a missing value.
 
@@ -21,12 +24,7 @@ _MARKDOWN.use(
     double_inline=True,
     renderer=lambda tex, options: convert(tex, display="block" if options["display_mode"] else "inline"),
 )
-_LATEX = {
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "\n": " "},
-}
-VERDICT_STYLES = {"holds": "holds", "fails": "fails", "cannot tell": "unsure"}
+VERDICT_STYLES = {"holds": "holds", "fails": "fails", "depends": "depends", "cannot tell": "unsure"}
 
 
 def html_text(value: object) -> str:
@@ -40,10 +38,6 @@ def markdown_text(value: object) -> str:
     )
 
 
-def latex_text(value: object) -> str:
-    return str(value).translate(str.maketrans(_LATEX))
-
-
 def csv_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
     return "'" + text if re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[+-][\d.]+", text) else text
@@ -53,15 +47,19 @@ def prose(template: str, **values: Any) -> str:
     """Markdown as HTML, with TeX as MathML. Values fill `str.format` fields once the Markdown has been read."""
     if not values:
         return _MARKDOWN.render(template)
-    texts: list[str] = []
+    filled: list[str] = []
 
     class Placeholders(Formatter):
         def format_field(self, value: Any, format_spec: str) -> str:
-            texts.append(html_text(format(value, format_spec)))
-            return f"FECVALUE{len(texts) - 1}X"
+            filled.append(html_text(_without_minus_zero(format(value, format_spec), value)))
+            return f"FECVALUE{len(filled) - 1}X"
 
     page = _MARKDOWN.render(Placeholders().format(template, **values))
-    return re.sub(r"FECVALUE(\d+)X", lambda found: texts[int(found[1])], page)
+    return re.sub(r"FECVALUE(\d+)X", lambda found: filled[int(found[1])], page)
+
+
+def _without_minus_zero(text: str, value: Any) -> str:
+    return text[1:] if _is_number(value) and re.fullmatch(r"-[0.]+%?", text) else text
 
 
 def shown(column: Sequence[Any]) -> list[str]:
@@ -71,8 +69,8 @@ def shown(column: Sequence[Any]) -> list[str]:
     (['86.88', '-0.01', '2.00', '12,345', '', 'NA'], ['90.6', '8.0'])
     """
     fractions = [value for value in column if _is_number(value) and not isinstance(value, Integral)]
-    texts = (f"{value:.1f}" if abs(value) >= 10 else f"{float(f'{value:.3g}'):.3f}" for value in fractions)
-    decimals = max((len(text.rstrip("0").partition(".")[2]) for text in texts), default=0)
+    rounded = (f"{value:.1f}" if abs(value) >= 10 else f"{float(f'{value:.3g}'):.3f}" for value in fractions)
+    decimals = max((len(text.rstrip("0").partition(".")[2]) for text in rounded), default=0)
 
     def cell(value: Any) -> str:
         if _is_number(value):
@@ -82,7 +80,7 @@ def shown(column: Sequence[Any]) -> list[str]:
     return list(map(cell, column))
 
 
-def _texts(rows: Table) -> list[tuple[str, ...]]:
+def texts(rows: Table) -> list[tuple[str, ...]]:
     return list(zip(*map(shown, zip(*rows))))
 
 
@@ -90,12 +88,12 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _numeric_columns(rows: Table) -> list[bool]:
+def numeric_columns(rows: Table) -> list[bool]:
     return [any(map(_is_number, column[1:])) for column in zip(*rows)]
 
 
-def html_table(rows: Table, caption: str = "") -> str:
-    numeric, (header, *body) = _numeric_columns(rows), _texts(rows)
+def html_table(rows: Table, caption: str = "", files: Sequence[str] = ()) -> str:
+    numeric, (header, *body) = numeric_columns(rows), texts(rows)
 
     def line(row: Sequence[str], tag: str) -> str:
         cells = ""
@@ -106,28 +104,41 @@ def html_table(rows: Table, caption: str = "") -> str:
 
     lines = "".join(line(row, "td") for row in body)
     table = f'<div class="table"><table><thead>{line(header, "th")}</thead><tbody>{lines}</tbody></table></div>'
-    return f"<figure><figcaption>{html_text(caption)}</figcaption>{table}</figure>" if caption else table
+    return f"<figure>{_caption(caption, files)}{table}</figure>" if caption else table
+
+
+def html_figure(source: str, caption: str, files: Sequence[str] = (), photos: bool = False) -> str:
+    image = f'<img src="{source}" alt="{html.escape(caption)}" style="max-width: 100%">'
+    return f'<figure class="{"photos" if photos else "plot"}">{image}{_caption(caption, files)}</figure>'
+
+
+def html_claims(claims: Mapping[str, Mapping[str, Any]], caption: str, files: Sequence[str] = ()) -> str:
+    """Each claim's record as a card: its verdict, the paper's words, and a table of its checks."""
+    cards = []
+    for statement, claim in claims.items():
+        verdict = f'<span class="{VERDICT_STYLES.get(claim["verdict"], "unsure")}">{claim["verdict"]}</span>'
+        depends = f" ({html_text(claim['depends'])})" if claim["depends"] else ""
+        columns = {"reading": "reading", "measure": "measure", "measured": "found (95% interval)", "rule": "needed"}
+        keys = [key for key in columns if any(check[key] for check in claim["checks"])]
+        rows = [[columns[key] for key in keys], *([check[key] for key in keys] for check in claim["checks"])]
+        cards.append(
+            f'<div class="claim"><p><strong>{html_text(statement)}</strong>: {verdict}{depends}</p>'
+            f"<p><em>{html_text(claim['source'] or 'Our own hypothesis')}</em> · {html_text(claim['experiment'])}</p>"
+            f"{html_table(rows)}</div>"
+        )
+    return f"<figure>{_caption(caption, files)}{''.join(cards)}</figure>"
+
+
+def _caption(caption: str, files: Sequence[str]) -> str:
+    """A report's page turns the empty spans into links. In JupyterLab they would lead nowhere."""
+    downloads = "".join(f'<span data-download="{quote(as_bytes(file))}"></span>' for file in files)
+    return f"<figcaption>{html_text(caption)}{downloads}</figcaption>"
 
 
 def markdown_table(rows: Table) -> str:
-    header, *body = (list(map(markdown_text, row)) for row in _texts(rows))
-    rule = ["---:" if right else "---" for right in _numeric_columns(rows)]
+    header, *body = (list(map(markdown_text, row)) for row in texts(rows))
+    rule = ["---:" if right else "---" for right in numeric_columns(rows)]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
-
-
-def latex_table(rows: Table, caption: str) -> str:
-    """A `table` for the booktabs package."""
-    header, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in _texts(rows))
-    columns = "".join("r" if right else "l" for right in _numeric_columns(rows))
-    opening = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{latex_text(caption)}}}",
-        rf"\begin{{tabular}}{{{columns}}}",
-    ]
-    return "\n".join(
-        [*opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", "\\end{tabular}\n\\end{table}\n"]
-    )
 
 
 def csv_table(rows: Iterable[Sequence[Any]]) -> str:

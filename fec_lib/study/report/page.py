@@ -5,8 +5,9 @@ and RESULTS.md are made. Names of tables and figures are shared by all the noteb
 """
 
 import base64
-import html
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,17 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from fec_lib.files import write_json
+from fec_lib.errors import InputError
+from fec_lib.files import OutputFolder, as_bytes, numbered
 from fec_lib.parallel import use_cluster
-from fec_lib.recipe import checked
 from fec_lib.study.cache import Cache, versions
 from fec_lib.study.claims import Claim
-from fec_lib.study.report import markup
-from fec_lib.study.report.figures import save_figure, shows_photos, use_style
-from fec_lib.study.report.records import NO_VERDICT, claim_rows, hardware, save_table
+from fec_lib.study.demo import is_synthetic
+from fec_lib.study.report import latex, markup
+from fec_lib.study.report.figures import figure_files, shows_photos, use_style
+from fec_lib.study.report.records import INTERACTIVE, hardware, now
+from fec_lib.study.report.verdicts import claim_record, claim_rows
+from fec_lib.study.running.parameters import project_folder, project_path
 
 SYNTHETIC = "Synthetic data"
 
@@ -30,8 +34,31 @@ SYNTHETIC = "Synthetic data"
 class Page:
     """What one notebook shows about one data set.
 
-    `out` is the data set's folder; if empty, it is `reports/run/interactive/<dataset>`, where no report is
-    disturbed. `memo` is the disk cache, and `folder` takes any other file.
+    Parameters
+    ----------
+    out : str or Path
+        The data set's folder. If empty, it is `reports/run/interactive/<dataset>`, where no report is disturbed.
+    notebook : str
+        The notebook's name, without `.ipynb`.
+    dataset : str
+        The data set's name.
+    data : Path, optional
+        The folder or file that the notebook reads. Results of other data are never replaced.
+    study : {"", "scenes", "lidar"}
+        Whose paper the page belongs to.
+    synthetic : bool, optional
+        By default, whether `data` is a copy of the demo.
+    parameters : dict, optional
+        For the page's record.
+    scheduler : str
+        The address of a Dask scheduler to spread work over.
+
+    Attributes
+    ----------
+    memo : Cache
+        The disk cache.
+    folder : Path
+        Where the files go. Write into it only through `file`.
     """
 
     def __init__(
@@ -40,62 +67,113 @@ class Page:
         notebook: str,
         *,
         dataset: str,
-        synthetic: bool = False,
+        data: Path | None = None,
+        study: str = "",
+        synthetic: bool | None = None,
         parameters: Mapping[str, Any] | None = None,
         scheduler: str = "",
     ) -> None:
-        self.folder = Path(out) if out else project_folder() / "reports" / "run" / "interactive" / dataset
-        self.notebook, self.dataset, self.synthetic = notebook, dataset, checked("synthetic", synthetic, bool)
+        self.notebook, self.dataset, self.data = notebook, dataset, data
+        self.synthetic = bool(data and is_synthetic(data)) if synthetic is None else synthetic
+        self.folder = project_path(out) if out else _interactive_folder(dataset, data)
+        if study == "scenes" and data and self.folder.resolve().is_relative_to(data.resolve()):
+            raise InputError(
+                f"{self.folder} is inside the photo folder, where it would become a class; set another out"
+            )
+        self._output = OutputFolder(self.folder)
+        self._output.prepare()
         self.memo = Cache()
         self._record: dict[str, Any] = {
             "notebook": notebook,
             "dataset": dataset,
+            "study": study,
             "synthetic": self.synthetic,
-            "parameters": {k: v for k, v in (parameters or {}).items() if k not in ("data", "out") and v is not None},
+            "parameters": _recorded(parameters or {}),
             "versions": versions(),
             "hardware": hardware(),
             "answer": None,
+            "warnings": [],
             "claims": {},
             "tables": {},
             "figures": {},
+            "results": [],
         }
         use_style()
         use_cluster(scheduler)
         self._save()
         if self.synthetic:
-            self.say(
-                "> **Synthetic data.** {name} is generated: it shows the method at work, and judges no paper.",
-                name=dataset,
-            )
+            notice = "> **Synthetic data.** {name} is generated: it shows the method at work, and judges no paper."
+            self.say(notice, name=dataset)
 
     def say(self, template: str, /, **values: Any) -> None:
         """Show Markdown. Values fill fields such as `{name}` or `{share:.1f}`, and stay text whatever they hold."""
         _show(markup.prose(template, **values))
 
+    def warn(self, text: str) -> None:
+        """Show a warning about the data, in plain text. The index repeats it."""
+        self._record["warnings"].append(text)
+        self.say("> **Warning.** {text}", text=text)
+
     def answer(self, template: str, /, **values: Any) -> None:
         """Like `say`, for the closing answer, which the index repeats. Call it last: it marks the page finished."""
-        self._record["answer"] = markup.prose(template, **values)
+        self._record |= {"answer": markup.prose(template, **values), "finished": now()}
         self._save()
         _show(f'<div class="answer">{self._record["answer"]}</div>')
+        _show(f'<p class="saved-in">The files are in <code>{markup.html_text(self.folder)}</code>.</p>')
+
+    @contextmanager
+    def file(self, name: str) -> Iterator[Path]:
+        """Yield a path to write a result to, such as "model.npz". It goes into `folder`, and the index links to it."""
+        with self._output.write(name, self.data) as draft:
+            yield draft
+        self.link(name)
+
+    def link(self, *names: str) -> None:
+        """List results that are already in `folder`, so that the report links to them."""
+        self._record["results"] = list(dict.fromkeys([*self._record["results"], *names]))
+        self._save()
 
     def figure(
-        self, figure: Figure, name: str, caption: str, *, photos: bool | None = None, headline: bool = False
+        self,
+        figure: Figure,
+        name: str,
+        caption: str,
+        *,
+        photos: bool | None = None,
+        headline: bool = False,
+        picture: bool = False,
     ) -> None:
         """Show a figure, and save it under `figures/`: as JPEG if it shows photos, otherwise as PNG and PDF.
 
-        A figure with an RGB image counts as photos unless `photos` says otherwise. `headline` puts a plot
-        into RESULTS.md.
+        Parameters
+        ----------
+        figure : matplotlib.figure.Figure
+        name : str
+            The files' stem.
+        caption : str
+            A sentence that says what it shows, in plain text.
+        photos : bool, optional
+            By default, whether it has an RGB image.
+        headline : bool
+            Whether the plot belongs in the summary of the study.
+        picture : bool
+            Whether it stands for the data set's result in the index.
         """
         photos = shows_photos(figure) if photos is None else photos
-        stamp = f"{SYNTHETIC}: {self.dataset}" if self.synthetic else ""
-        path = save_figure(figure, self.folder / "figures" / name, photos=photos, stamp=stamp)
+        formats = figure_files(figure, photos=photos, stamp=f"{SYNTHETIC}: {self.dataset}" if self.synthetic else "")
         plt.close(figure)
-        caption = self._labelled(caption)
-        self._record["figures"][name] = {"caption": caption, "photos": photos, "headline": headline and not photos}
-        self._save()
-        source = f"data:image/{'jpeg' if photos else 'png'};base64,{base64.b64encode(path.read_bytes()).decode()}"
-        image = f'<img src="{source}" alt="{html.escape(caption)}">'
-        _show(f"<figure>{image}<figcaption>{markup.html_text(caption)}</figcaption></figure>")
+        caption, bitmap = self._labelled(caption), "jpg" if photos else "png"
+        files = {f"figures/{name}.{suffix}": content for suffix, content in formats.items()}
+        self._record["figures"][name] = {
+            "caption": caption,
+            "photos": photos,
+            "headline": headline and not photos,
+            "picture": picture,
+            "file": f"figures/{name}.{bitmap}",
+        }
+        self._save(files)
+        source = f"data:image/{'jpeg' if photos else 'png'};base64,{base64.b64encode(formats[bitmap]).decode()}"
+        _show(markup.html_figure(source, caption, list(files), photos))
 
     def table(
         self,
@@ -107,58 +185,75 @@ class Page:
         show: bool = True,
         quoted: bool = False,
     ) -> None:
-        """Show a table, and save it under `tables/` as CSV and LaTeX. An index of bare row numbers is left out.
+        """Show a table, and save it under `tables/` as CSV and LaTeX.
 
-        `headline` puts it into RESULTS.md. `show=False` only saves it. `quoted` figures come from other work, and
-        so are not labelled as synthetic.
+        Parameters
+        ----------
+        frame : pandas.DataFrame
+            An index of bare row numbers is left out.
+        name : str
+            The files' stem.
+        caption : str
+            A sentence that says what it shows, in plain text.
+        headline : bool
+            Whether it belongs in the summary of the study.
+        show : bool
+            If false, it is only saved.
+        quoted : bool
+            Whether its figures come from other work, and so are not labelled as synthetic.
         """
-        rows, caption = _rows(frame), caption if quoted else self._labelled(caption)
-        save_table(rows, self.folder / "tables" / name, caption)
-        self._record["tables"][name] = {"caption": caption, "headline": headline, "rows": rows}
-        self._save()
+        rows, caption = table_rows(frame), caption if quoted else self._labelled(caption)
+        is_read_again = show or headline
+        self._record["tables"][name] = {"caption": caption, "headline": headline, "rows": rows if is_read_again else []}
+        files = self._table_files(rows, name, caption)
+        self._save(files)
         if show:
-            _show(markup.html_table(rows, caption))
+            _show(markup.html_table(rows, caption, list(files)))
 
     def claims(self, claims: Sequence[Claim]) -> None:
         """Show claims with their verdicts. All of a page's claims are saved as one table, and go into the index."""
-        judged = {
-            claim.statement: {
-                "experiment": claim.experiment,
-                "verdict": NO_VERDICT if self.synthetic else claim.verdict,
-                "checks": [
-                    {"measure": check.measure, "rule": check.rule, **check.interval._asdict()} for check in claim.checks
-                ],
-            }
-            for claim in claims
-        }
+        judged = {claim.statement: claim_record(claim, self.synthetic) for claim in claims}
         self._record["claims"] |= judged
-        caption = self._labelled("Claims, with paired 95% intervals.")
-        save_table(claim_rows([self._record]), self.folder / "tables" / f"{self.notebook}_claims", caption)
-        self._save()
-        _show(markup.html_table(claim_rows([self._record | {"claims": judged}]), caption))
+        caption = self._labelled("The verdict, and the paired 95% intervals behind it.")
+        files = self._table_files(claim_rows([self._record]), f"{self.notebook}_claims", caption)
+        self._save(files)
+        _show(markup.html_claims(judged, caption, list(files)))
 
     def _labelled(self, caption: str) -> str:
         return f"{SYNTHETIC}. {caption}" if self.synthetic else caption
 
-    def _save(self) -> None:
-        stages = list(self.memo.stages.values())
-        write_json(self.folder / "records" / f"{self.notebook}.json", self._record | {"stages": stages})
+    def _table_files(self, rows: markup.Table, name: str, caption: str) -> dict[str, bytes]:
+        return {
+            f"tables/{name}.csv": as_bytes(markup.csv_table(rows)),
+            f"tables/{name}.tex": as_bytes(latex.latex_table(rows, caption, f"{self.dataset}-{name}")),
+        }
+
+    def _save(self, files: Mapping[str, bytes] | None = None) -> None:
+        record = json.dumps(self._record | {"stages": list(self.memo.stages.values())}, indent=1, default=str)
+        self._output.replace({**(files or {}), f"records/{self.notebook}.json": record.encode()}, source=self.data)
 
 
-def project_folder() -> Path:
-    """The folder that holds `notebooks/` if the kernel runs inside that, otherwise the working folder."""
-    here = Path.cwd()
-    return next((folder.parent for folder in (here, here.parent) if folder.name == "notebooks"), here)
-
-
-def _show(content: str) -> None:
-    display({"text/html": content}, raw=True)
-
-
-def _rows(frame: pd.DataFrame) -> list[list[Any]]:
+def table_rows(frame: pd.DataFrame) -> list[list[Any]]:
+    """A header, then the body in plain Python values. An index of bare row numbers is left out."""
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index.dtype):
         names = [name or "" for name in frame.index.names]
         frame = frame.reset_index(names=names, allow_duplicates=True)
     header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
     body = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     return [header, *([value.item() if hasattr(value, "item") else value for value in row] for row in body)]
+
+
+def _interactive_folder(dataset: str, data: Path | None) -> Path:
+    """Two data sets of one name get a folder each."""
+    folders = (project_folder() / "reports" / "run" / INTERACTIVE / name for name in numbered(dataset))
+    return next(folder for folder in folders if not OutputFolder(folder).holds_another_source(data))
+
+
+def _recorded(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the places, which belong to one machine."""
+    places = ("data", "out", "against", "examples", "reports")
+    return {name: value for name, value in parameters.items() if name not in places and value is not None}
+
+
+def _show(content: str) -> None:
+    display({"text/html": content}, raw=True)

@@ -1,23 +1,22 @@
 """The records that pages leave, and the tables that are made from them."""
 
-import math
 import platform
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import joblib
 import psutil
 
-from fec_lib.files import read_json, write_text
-from fec_lib.study.report import markup
+from fec_lib.files import read_json
 
 Record = dict[str, Any]
-NO_VERDICT = "no verdict (synthetic)"
+OVERVIEW = "overview"  # the folder of the pages that belong to no data set
+INTERACTIVE = "interactive"  # the folder of the runs that were made by hand
 NOT_RUN = "not run"
 _PAPERS_DATASETS = {"MIT Indoor 67": ("mit67", "mitindoor67", "indoorcvpr09"), "Outdoor Sight 20": ("outdoorsight20",)}
 
@@ -35,7 +34,28 @@ def read_runs(out: Path) -> dict[str, Record]:
         with suppress(ValueError, LookupError, TypeError):  # Some other program's run.json.
             run = read_json(path)
             if run["name"] == path.parent.name and run["pages"]:
-                runs[run["name"]] = run
+                runs[run["name"]] = run | {"pages": [_up_to_date(page) for page in run["pages"]]}
+    return runs
+
+
+def _up_to_date(page: Record) -> Record:
+    """An output folder may hold reports of release 0.1. Their pages stay listed, but their claims were read otherwise."""
+    return page if "results" in page else page | {"claims": {}, "figures": {}, "results": [], "warnings": []}
+
+
+def read_all_runs(out: Path) -> list[Record]:
+    """The data sets that were run into `out` by a command, and then those whose notebooks were run by hand."""
+    runs = [run for run in read_runs(out).values() if run["name"] != OVERVIEW]
+    for folder in sorted([*out.glob("*/records"), *out.glob(f"{INTERACTIVE}/*/records")]):
+        if folder.parent.name == OVERVIEW or (folder.parent / "run.json").exists():
+            continue
+        name = f"{folder.parent.name} (by hand)"
+        pages = [read_json(path) | {"dataset": name} for path in sorted(folder.glob("*.json"))]
+        if finished := [page for page in pages if page.get("finished") and page["study"]]:
+            last = max(finished, key=lambda page: page["finished"])
+            runs.append(
+                {key: last[key] for key in ("study", "synthetic", "finished")} | {"name": name, "pages": finished}
+            )
     return runs
 
 
@@ -47,55 +67,8 @@ def hardware() -> str:
     return f"{processor}, {joblib.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}"
 
 
-def save_table(rows: markup.Table, stem: Path, caption: str) -> None:
-    write_text(stem.with_name(stem.name + ".csv"), markup.csv_table(rows))
-    write_text(stem.with_name(stem.name + ".tex"), markup.latex_table(rows, caption))
-
-
-def claim_rows(records: Iterable[Record]) -> list[list[Any]]:
-    """One row for each claim and data set, with the rows of a claim together."""
-    by_claim: dict[str, list[list[Any]]] = {}
-    for record in records:
-        for statement, claim in record["claims"].items():
-            evidence = "; ".join(map(_evidence, claim["checks"]))
-            row = [statement, record["dataset"], claim["verdict"], evidence, claim["experiment"]]
-            by_claim.setdefault(statement, []).append(row)
-    header = ["claim", "data set", "verdict", "evidence (95% interval)", "experiment"]
-    return [header, *(row for rows in by_claim.values() for row in rows)]
-
-
-def _evidence(check: dict[str, Any]) -> str:
-    width = check["high"] - check["low"]
-    estimate, low, high = (f"{check[end]:z,.{1 if width > 2 else 2}f}" for end in ("estimate", "low", "high"))
-    interval = f"{low} to {high}" if math.isfinite(width) else "no interval"
-    return f"{check['measure']}: {estimate} ({interval}), needed {check['rule']}"
-
-
-def verdict_rows(runs: Iterable[Record]) -> list[list[Any]]:
-    """A row for each claim, and a column of verdicts for each real data set that tested any."""
-    verdicts = {
-        (statement, run["name"]): claim["verdict"]
-        for run in runs
-        for page in run["pages"]
-        for statement, claim in page["claims"].items()
-        if not run["synthetic"]
-    }
-    statements, names = (dict.fromkeys(key[part] for key in verdicts) for part in (0, 1))
-    body = ([statement, *(verdicts.get((statement, name), NOT_RUN) for name in names)] for statement in statements)
-    return [["claim", *names], *body]
-
-
-def verdict_sentence(runs: Sequence[Record]) -> str:
-    header, *rows = verdict_rows(runs)
-    if rows:
-        counts = Counter(verdict for row in rows for verdict in row[1:] if verdict != NOT_RUN)
-        tally = ", ".join(f"{counts[verdict]} “{verdict}”" for verdict in markup.VERDICT_STYLES)
-        return f"The claims were tested on {', '.join(header[1:])}. The verdicts: {tally}."
-    if not runs:
-        return "Nothing has been run yet."
-    if all(run["synthetic"] for run in runs):
-        return "Only synthetic data was run. It shows the methods at work, and gives no verdict on either paper."
-    return "These are the methods' results. The papers' claims were not tested on real data: --full tests them."
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def dataset_rows(runs: Sequence[Record]) -> list[list[Any]]:

@@ -13,7 +13,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from fec_lib.study.report import markup
-from fec_lib.study.report.records import Record, dataset_rows, verdict_rows, verdict_sentence
+from fec_lib.study.report.records import Record, dataset_rows
+from fec_lib.study.report.verdicts import verdict_rows, verdict_sentence
 from fec_lib.study.running.plan import MAIN_NOTEBOOK, OVERVIEW
 
 _TEMPLATES = jinja2.Environment(

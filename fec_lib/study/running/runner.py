@@ -99,7 +99,16 @@ def _run_page(job: Job, notebook: Path, source: Any, execute: Any) -> tuple[Fini
     result, seconds = memo("report.page", key, execute) if is_own else (execute(), time.perf_counter() - start)
     reused = any(stage["cached"] for stage in memo.stages.values())
     print(f"{job.name}: {notebook.stem}, {'unchanged' if reused else f'{seconds:.0f} s'}", file=sys.stderr)
-    page = {"notebook": notebook.stem, "answer": "", "claims": {}, "tables": {}, "figures": {}, "stages": []}
+    page = {
+        "notebook": notebook.stem,
+        "answer": "",
+        "claims": {},
+        "tables": {},
+        "figures": {},
+        "stages": [],
+        "results": [],
+        "warnings": [],
+    }
     page |= json.loads(result.files.get(f"records/{notebook.stem}.json", "{}"))
     defaults = {name: parameter.default for name, parameter in declared_parameters(notebook).items()}
     parameters = defaults | job.notebooks[notebook]
@@ -121,6 +130,7 @@ def _execute(kernels: Any, job: Job, notebook: Path, source: Any) -> Finished:
             write_json(Path(temporary, name, "run.json"), record)
         executed = kernels().execute(notebook, job.notebooks[notebook] | places, f"{job.name}: {notebook.stem}")
         files = {path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    files = {place: data for place, data in files.items() if not place.startswith(".fec-")}
     files[f"{notebook.stem}.ipynb"] = json.dumps(executed, indent=1).encode()
     short_names = {str(out): job.name} | ({str(job.data): job.data.name} if job.data else {})
     return Finished(site.cells_html(executed["cells"], short_names), files)

@@ -11,6 +11,7 @@ from fec_lib.lidar.recipes import RECIPES
 from fec_lib.steps import uncached
 from fec_lib.study.demo.towns import simulate_town
 from fec_lib.study.experiments.lidar_study import TileRuns, chosen_recipes
+from fec_lib.study.report.page import Page
 
 US_FOOT = 1200 / 3937
 
@@ -23,7 +24,7 @@ def test_files_for_a_gis_are_in_the_inputs_crs_and_units(tmp_path):
     feet.return_number, feet.number_of_returns = town.return_number, town.number_of_returns
     feet.write(tmp_path / "feet.laz")
     runs = TileRuns(tmp_path / "feet.laz", "990000,200000,990160.005,200300", uncached)
-    runs.write_files(tmp_path, runs.labels(RECIPES["improved"], 0)[0])
+    runs.write_files(Page(tmp_path, "2", dataset="feet"), runs.labels(RECIPES["improved"], 0)[0])
 
     inside, written = feet.x < 990_160.005, laspy.read(tmp_path / "labelled.laz")
     truth = np.array(town.classification)[inside]

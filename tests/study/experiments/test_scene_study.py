@@ -4,13 +4,22 @@ import pytest
 from fec_lib import InputError
 from fec_lib.scenes.evaluation import Result
 from fec_lib.study.experiments.scene_study import SceneStudy, accuracy_table
-
-CELL = 'data: str = ""\nsplits: int = 1'
+from fec_lib.study.running.parameters import begin_parameters
 
 
 @pytest.fixture
 def study(tmp_path):
-    return lambda **given: SceneStudy("test", {"out": str(tmp_path), "photos_per_class": 10} | given)
+    def start(**given):
+        namespace = {}
+        begin_parameters(namespace)
+        namespace |= {"out": str(tmp_path), "photos_per_class": 10} | given
+        return SceneStudy("test", namespace, splits=1)
+
+    return start
+
+
+def test_the_example_class_is_taken_by_name_or_number(study):
+    assert [study(example_class=given).example for given in ("", "library", 3)] == [0, 2, 3]
 
 
 def test_overrides_reach_both_recipes_and_mark_them(study):
@@ -27,10 +36,11 @@ def test_overrides_reach_both_recipes_and_mark_them(study):
         ({"seed": -1}, "seed must be"),
         ({"recipes": "paper,best"}, "not 'best'"),
         ({"parts_per_class": "many"}, "parts_per_class must be"),
-        ({"example_class": "kitchen"}, "example_class must be"),
+        ({"example_class": "kichen"}, "did you mean 'kitchen'"),
+        ({"example_class": 5}, "example_class must be from 0 to 4"),
         ({"fold": 9}, "fold must be"),
         ({"data": 2024}, "2024"),
-        ({"In": [CELL, "# Parameters\nsplits = 2\npart_per_class = 3\n"]}, "unknown parameter 'part_per_class'"),
+        ({"part_per_class": 3}, "unknown parameter 'part_per_class'"),
     ],
 )
 def test_a_bad_parameter_is_named_before_anything_is_written(study, tmp_path, given, cause):
@@ -40,7 +50,7 @@ def test_a_bad_parameter_is_named_before_anything_is_written(study, tmp_path, gi
 
 
 def test_a_notebooks_own_parameters_are_recorded(study, tmp_path):
-    study(In=[CELL, "# Parameters\nsplits = 2\n"], splits=2)
+    study(splits=2)
     assert '"splits": 2' in (tmp_path / "records/test.json").read_text()
 
 
