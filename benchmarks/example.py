@@ -10,8 +10,8 @@ from pathlib import Path
 from PIL import Image
 
 from fec_lib.errors import FecError
+from fec_lib.files import OutputFolder
 from fec_lib.study.running import plan, runner
-from fec_lib.study.running.output import replace_files
 
 MOST_BYTES = 5_000_000
 
@@ -24,7 +24,7 @@ def write_example(tile: Path, reports: Path) -> None:
     runner.run(jobs, run_folder)
     places = [f"{job.name}/{notebook.stem}.html" for job in jobs for notebook in job.notebooks]
     pages = {place: (run_folder / place).read_text("utf-8") for place in [*places, "index.html"]}
-    replace_files(reports / "example", shrunk(pages), lambda place: True)
+    OutputFolder(reports / "example").replace(shrunk(pages), is_outdated=lambda place: True)
 
 
 def shrunk(pages: dict[str, str], most_bytes: int = MOST_BYTES) -> dict[str, bytes]:

@@ -30,8 +30,9 @@ _blas_limits: dict[ThreadpoolController, Any] = {}
 def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on every core. `function` must be pure and picklable.
 
-    `joblib.parallel_config` chooses the backend and the number of jobs. Each call of `function` has one BLAS and one OpenMP thread wherever it runs, so that its rounding is the same
-    on any number of cores or machines. A `spread` inside it is a plain loop, unless it is the only item.
+    `joblib.parallel_config` chooses the backend and the number of jobs. Each call of `function` has one BLAS and one
+    OpenMP thread wherever it runs, so that its rounding is the same on any number of cores or machines. A `spread`
+    inside it is a plain loop, unless it is the only item.
     """
     items = list(items)
     if getattr(_this_thread, "is_working", False):

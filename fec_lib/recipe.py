@@ -17,7 +17,7 @@ def setting(default: Any, about: str, low: float = -math.inf, high: float = math
 
 @dataclass(frozen=True)
 class Recipe:
-    """Subclasses add settings of type bool, int, float, str or `Literal`, each declared with `setting`."""
+    """Subclasses add settings of type bool, int, float, str, `str | Callable` or `Literal`, each declared with `setting`."""
 
     name: str
 
@@ -80,8 +80,8 @@ def checked(name: str, value: Any, kind: Any, low: float = -math.inf, high: floa
         if value not in get_args(kind):
             raise InputError(f"{name} must be one of {', '.join(map(str, get_args(kind)))}, not {value!r}")
         return value
-    if kind is str:
-        if not isinstance(value, str) or not value:
+    if kind is str or str in get_args(kind):
+        if not (isinstance(value, str) or (kind is not str and callable(value))):
             raise InputError(f"{name} must be a name, not {value!r}")
         return value
     if kind is bool:

@@ -10,14 +10,13 @@ from typing import Any
 from urllib.parse import quote
 
 from fec_lib.errors import InputError
-from fec_lib.files import read_json
+from fec_lib.files import OutputFolder, read_json
 from fec_lib.study.report import markup
 from fec_lib.study.report.latex import latex_table
 from fec_lib.study.report.markup import markdown_table, markdown_text
 from fec_lib.study.report.records import Record, dataset_rows, read_runs
 from fec_lib.study.report.verdicts import claim_rows, verdict_rows, verdict_sentence
 from fec_lib.study.running import plan, runner
-from fec_lib.study.running.output import replace_files
 
 CLAIM_SETS = ("sun16", "landmarks13")  # The scene sets on which the paper's claims are tested, over three splits.
 _PEERS = "lidar_peers"
@@ -106,7 +105,7 @@ def write_results(reports: Path) -> Path:
     for versions in dict.fromkeys(", ".join(map(" ".join, run["versions"].items())) for run in runs):
         document.add(markdown_text(f"Versions: {versions}."))
     text = "\n\n".join(part.strip() for part in document.parts) + "\n"
-    replace_files(reports, document.files | {"RESULTS.md": text.encode()}, lambda place: True)
+    OutputFolder(reports).replace(document.files | {"RESULTS.md": text.encode()}, is_outdated=lambda place: True)
     return reports / "RESULTS.md"
 
 

@@ -33,9 +33,9 @@ def is_synthetic(path: str | Path) -> bool:
         return True
     path = Path(path)
     if path.is_file() and path.suffix.lower() == ".csv":
-        from fec_lib.scenes.photos.folders import files_of
+        from fec_lib.scenes.photos.folders import dataset_files
 
-        return any(map(_is_marked, islice(files_of(path), _FILES_SAMPLED)))
+        return any(map(_is_marked, islice(dataset_files(path), _FILES_SAMPLED)))
     visited = islice(os.walk(path, followlinks=True), _FILES_SAMPLED)
     few_of_each_folder = (Path(top, name) for top, _, names in visited for name in sorted(names)[:5])
     return any(map(_is_marked, [path, *few_of_each_folder]))

@@ -24,6 +24,9 @@ _MARKDOWN.use(
     double_inline=True,
     renderer=lambda tex, options: convert(tex, display="block" if options["display_mode"] else "inline"),
 )
+_MARKDOWN.add_render_rule("table_open", lambda *_: '<div class="table"><table>')
+_MARKDOWN.add_render_rule("table_close", lambda *_: "</table></div>")
+_LONG_CELL = 40  # letters; such a cell keeps some width on a phone, and its table scrolls
 VERDICT_STYLES = {"holds": "holds", "fails": "fails", "depends": "depends", "cannot tell": "unsure"}
 
 
@@ -98,7 +101,7 @@ def html_table(rows: Table, caption: str = "", files: Sequence[str] = ()) -> str
     def line(row: Sequence[str], tag: str) -> str:
         cells = ""
         for value, right in zip(row, numeric):
-            style = "number" if right else VERDICT_STYLES.get(value)
+            style = "number" if right else "long" if len(value) > _LONG_CELL else VERDICT_STYLES.get(value)
             cells += (f'<{tag} class="{style}">' if style else f"<{tag}>") + f"{html_text(value)}</{tag}>"
         return f"<tr>{cells}</tr>\n"
 

@@ -77,9 +77,7 @@ class Page:
         self.synthetic = bool(data and is_synthetic(data)) if synthetic is None else synthetic
         self.folder = project_path(out) if out else _interactive_folder(dataset, data)
         if study == "scenes" and data and self.folder.resolve().is_relative_to(data.resolve()):
-            raise InputError(
-                f"{self.folder} is inside the photo folder, where it would become a class; set another out"
-            )
+            raise InputError(f"{self.folder} is inside the photo folder, and would become a class; set another out")
         self._output = OutputFolder(self.folder)
         self._output.prepare()
         self.memo = Cache()

@@ -16,6 +16,7 @@ from fec_lib.files import read_json
 
 Record = dict[str, Any]
 OVERVIEW = "overview"  # the folder of the pages that belong to no data set
+MAIN_NOTEBOOK = {"scenes": "4", "lidar": "2"}  # It gives the result, and those after it need --full.
 INTERACTIVE = "interactive"  # the folder of the runs that were made by hand
 NOT_RUN = "not run"
 _PAPERS_DATASETS = {"MIT Indoor 67": ("mit67", "mitindoor67", "indoorcvpr09"), "Outdoor Sight 20": ("outdoorsight20",)}
@@ -34,12 +35,12 @@ def read_runs(out: Path) -> dict[str, Record]:
         with suppress(ValueError, LookupError, TypeError):  # Some other program's run.json.
             run = read_json(path)
             if run["name"] == path.parent.name and run["pages"]:
-                runs[run["name"]] = run | {"pages": [_up_to_date(page) for page in run["pages"]]}
+                runs[run["name"]] = {"warnings": []} | run | {"pages": [_up_to_date(page) for page in run["pages"]]}
     return runs
 
 
 def _up_to_date(page: Record) -> Record:
-    """An output folder may hold reports of release 0.1. Their pages stay listed, but their claims were read otherwise."""
+    """A folder may hold reports of release 0.1. Their pages stay listed, but their claims were counted otherwise."""
     return page if "results" in page else page | {"claims": {}, "figures": {}, "results": [], "warnings": []}
 
 
@@ -84,3 +85,9 @@ def dataset_rows(runs: Sequence[Record]) -> list[list[Any]]:
         rows += [row(run, f"{title} ({run['name']})") for run in found] or [[title, "photos", NOT_RUN, None, None]]
         others = [run for run in others if run not in found]
     return [["data set", "kind", "status", "notebooks", "finished"], *rows, *map(row, others)]
+
+
+def main_page(run: Record) -> Record:
+    """The page that gives a data set's result."""
+    numbered = (page for page in run["pages"] if page["notebook"].startswith(MAIN_NOTEBOOK.get(run["study"], "")))
+    return next(numbered, run["pages"][-1])

@@ -1,4 +1,4 @@
-"""Running notebooks through papermill, each in a fresh kernel of this very interpreter."""
+"""Running notebooks through papermill, in a kernel of this very interpreter."""
 
 import logging
 import os
@@ -6,92 +6,124 @@ import re
 import subprocess
 import sys
 import tempfile
-import uuid
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from fec_lib.errors import FecError
-from fec_lib.files import write_text
+from fec_lib.files import scratch, write_text
 from fec_lib.study.cache import cache_folder
+from fec_lib.study.running.notebooks import is_own
 
-# jsonschema would spend over a second compiling this optional grammar, which no notebook needs.
-sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-
-import nbformat
-import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from jupyter_core.utils import run_sync
-from nbclient.exceptions import DeadKernelError
-
-logging.getLogger("papermill").setLevel(logging.ERROR)  # It warns of recipe settings that a notebook does not list.
+_LONGEST_SOCKET_FOLDER = 85  # bytes; the system allows about 100 for a socket's whole path
+_START_SECONDS = 300
 
 
-class Kernels(ExitStack):
-    """While one notebook runs, the next one's kernel starts and does its imports."""
+class Kernel(ExitStack):
+    """A kernel that starts when it is first needed, and stops when the `with` block ends.
+
+    The study's own notebooks take turns in it with their variables cleared, which saves each its imports. A user's
+    copy may change anything, so it gets a kernel to itself.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._private = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        self._spare: AsyncKernelManager | None = None
+        self._manager: Any = None
 
     def execute(self, path: Path, parameters: Mapping[str, Any], label: str) -> Any:
         """The executed notebook. If a cell fails, the error is one line, which starts with `label`."""
+        if not is_own(path):
+            self.close()
+        self.start()
+        with _without_iri_grammar():
+            import nbformat
+            import papermill
+        from nbclient.exceptions import DeadKernelError
+
         notebook = nbformat.v4.upgrade(nbformat.read(path, as_version=4))
-        code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
-        imports = re.findall(r"^from fec_lib[\w.]* import (?:\([^)]+\)|[\w, ]+)", code, re.M)
-        kernel = self._spare or self._start([])
-        self._spare = self._start(imports)
-        enter_folder = f"__import__('os').chdir({str(path.resolve().parent)!r})"
-        notebook.cells.insert(0, nbformat.v4.new_code_cell(enter_folder))
+        fresh_start = f"get_ipython().reset()\n__import__('os').chdir({str(path.resolve().parent)!r})"
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(fresh_start))
         try:
-            notebook = papermill.execute_notebook(
-                notebook,
-                None,
-                dict(parameters),
-                kernel_name="python3",
-                language="python",
-                km=kernel,
-                progress_bar={"desc": label, "leave": False, "disable": None},
-                stderr_file=sys.stderr,
-                start_timeout=300,
-            )
+            with _quiet("papermill"):  # It warns of each recipe setting that a notebook does not list.
+                notebook = papermill.execute_notebook(
+                    notebook,
+                    None,
+                    dict(parameters),
+                    kernel_name="python3",
+                    language="python",
+                    km=self._manager,
+                    progress_bar={"desc": label, "leave": False, "disable": None},
+                    stderr_file=sys.stderr,
+                    start_timeout=_START_SECONDS,
+                )
         except papermill.PapermillExecutionError as error:
-            if error.ename in ("InputError", "FecError"):
-                raise FecError(f"{label}: {error.evalue}") from None
-            log = cache_folder() / "last_failure.txt"
-            write_text(log, re.sub(r"\x1b\[[\d;]*m", "", str(error)))
-            raise FecError(f"{label} failed with {error.ename}: {error.evalue} (traceback in {log})") from None
+            raise _in_one_line(error, label) from None
         except DeadKernelError:
             raise FecError(f"{label}: the kernel died, perhaps for lack of memory") from None
-        finally:
-            _stop(kernel)
-        notebook.cells = [cell for cell in notebook.cells if cell.source != enter_folder]
+        notebook.cells = [cell for cell in notebook.cells if cell.source != fresh_start]
         return notebook
 
-    def _start(self, imports: list[str]) -> AsyncKernelManager:
-        name = self._private / uuid.uuid4().hex[:8]
-        kernel = AsyncKernelManager(
+    def start(self) -> None:
+        """Launch the kernel if none is running. It gets ready while this process goes on."""
+        if self._manager:
+            return
+        from jupyter_client.kernelspec import KernelSpecManager
+        from jupyter_client.manager import AsyncKernelManager
+        from jupyter_core.utils import run_sync
+
+        private = self.enter_context(scratch(Path(tempfile.gettempdir())))
+        has_private_sockets = os.name == "posix" and len(os.fsencode(private)) <= _LONGEST_SOCKET_FOLDER
+        manager = AsyncKernelManager(
             kernel_name="python3",
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # Only the built-in one is left: sys.executable.
-            connection_file=f"{name}.json",
-            **({"transport": "ipc", "ip": str(name)} if os.name == "posix" else {}),
+            connection_file=str(private / "kernel.json"),
+            **({"transport": "ipc", "ip": str(private / "k")} if has_private_sockets else {}),
         )
-        # The names stay out of the notebook's namespace, so that a forgotten import still fails.
-        warm_up = "\n".join(imports)
-        run_sync(kernel.start_kernel)(
-            extra_arguments=["--HistoryManager.enabled=False", f"--IPKernelApp.exec_lines=exec({warm_up!r}, {{}})"],
-            env=os.environ | {"IPYTHONDIR": str(name), "MPLBACKEND": "module://matplotlib_inline.backend_inline"},
-            cwd=self._private,
+        environment = {"IPYTHONDIR": str(private), "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+        if not os.access(Path.home(), os.W_OK):
+            environment["MPLCONFIGDIR"] = str(cache_folder() / "matplotlib")
+        run_sync(manager.start_kernel)(
+            extra_arguments=["--HistoryManager.enabled=False"],
+            env=os.environ | {"XDG_CACHE_HOME": str(cache_folder().parent)} | environment,
+            cwd=private,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        self.callback(_stop, kernel)
-        return kernel
+        self._manager = manager
+        self.callback(setattr, self, "_manager", None)
+        self.callback(lambda: manager.has_kernel and run_sync(manager.shutdown_kernel)(now=True))
 
 
-def _stop(kernel: AsyncKernelManager) -> None:
-    if kernel.has_kernel:
-        run_sync(kernel.shutdown_kernel)(now=True)
+def _in_one_line(error: Any, label: str) -> Exception:
+    if error.ename in ("InputError", "FecError", "UnreadablePhoto"):
+        return FecError(f"{label}: {error.evalue}")
+    if error.ename.endswith("MemoryError"):
+        return MemoryError()
+    if error.ename == "OSError" and (number := re.match(r"\[Errno (\d+)\] (.*)", error.evalue)):
+        return OSError(int(number[1]), number[2])
+    log = cache_folder() / "last_failure.txt"
+    write_text(log, re.sub(r"\x1b\[[\d;]*m", "", str(error)))
+    return FecError(f"{label} failed with {error.ename}: {error.evalue} (traceback in {log})")
+
+
+@contextmanager
+def _without_iri_grammar() -> Iterator[None]:
+    """jsonschema would spend over a second compiling this optional grammar, which no notebook needs."""
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules["rfc3987_syntax"] is None:
+            del sys.modules["rfc3987_syntax"]
+
+
+@contextmanager
+def _quiet(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -5,7 +5,7 @@ import math
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from fec_lib.errors import InputError
 from fec_lib.files import read_json
@@ -25,13 +25,18 @@ class Parameter(NamedTuple):
         """The value that `text` on the command line stands for."""
         if text == "None" and self.default is None:
             return None
-        if self.kind is str:
+        if self.kind is str or str in get_args(self.kind):
             return text
         value: Any = text
         with suppress(ValueError):
             value = float(text)
             value = int(text) if math.isfinite(value) else text
         return checked(name, value, self.kind)
+
+
+def is_own(notebook: Path) -> bool:
+    """Whether this is one of the study's notebooks, and not a user's copy."""
+    return notebook.is_relative_to(NOTEBOOKS)
 
 
 def declared_parameters(notebook: Path) -> dict[str, Parameter]:

@@ -9,12 +9,11 @@ from typing import Any
 from fec_lib.errors import InputError
 from fec_lib.files import distinct_names
 from fec_lib.lidar.io.folders import find_tiles, tiles_in
-from fec_lib.recipe import checked
+from fec_lib.recipe import checked, look_up_all, refuse_unknown
 from fec_lib.study.demo import demo_scenes, demo_towns
+from fec_lib.study.report.records import MAIN_NOTEBOOK, OVERVIEW
 from fec_lib.study.running.notebooks import NOTEBOOKS, Parameter, declared_parameters
 
-OVERVIEW = "overview"  # The folder of the pages that belong to no data set.
-MAIN_NOTEBOOK = {"scenes": "4", "lidar": "2"}  # It gives the verdict, and those after it need --full.
 _SET_BY_THE_RUNNER = ("data", "out", "reports")
 
 
@@ -26,6 +25,7 @@ class Job:
     name: str
     data: Path | None
     notebooks: dict[Path, dict[str, Any]]
+    warnings: Sequence[str] = ()
 
 
 def commands_of(study: str) -> Any:
@@ -43,7 +43,7 @@ def plan_study(
 ) -> list[Job]:
     """The jobs of `fec-study scenes` or `fec-study lidar`. `texts` are the parameters as typed."""
     chosen = _numbered(study, notebooks, full)
-    _refuse_unknown(texts, _accepted(study, chosen))
+    refuse_unknown(texts, _accepted(study, chosen), "parameter")
     return _jobs(study, find_tiles(paths) if study == "lidar" else paths, chosen, texts)
 
 
@@ -56,7 +56,7 @@ def plan_everything(data: Path | None, texts: Mapping[str, str], out: Path, note
         raise InputError(f"{out} is inside the data folder {data}; choose another --out")
     scenes, lidar = _numbered("scenes", notebooks, True), _numbered("lidar", notebooks, True)
     for_demo = [*scenes, *sorted(root.glob("scenes/[!.0-9]*.ipynb"))]
-    _refuse_unknown(texts, _accepted("scenes", for_demo) | _accepted("lidar", lidar))
+    refuse_unknown(texts, _accepted("scenes", for_demo) | _accepted("lidar", lidar), "parameter")
     overview = [path for path in (root / "0_start_here.ipynb", root / "summary.ipynb") if path.exists()]
     return [
         *_jobs("scenes", scene_sets_in(data), scenes, texts),
@@ -88,21 +88,18 @@ def _accepted(study: str, notebooks: Sequence[Path]) -> dict[str, Parameter]:
     return {name: kind for name, kind in (declared | _settings(study)).items() if name not in _SET_BY_THE_RUNNER}
 
 
-def _refuse_unknown(texts: Mapping[str, str], accepted: Mapping[str, Parameter]) -> None:
-    for name in texts:
-        if name not in accepted:
-            raise InputError(f"unknown parameter {name!r}; these notebooks take {', '.join(sorted(accepted))}")
+def typed_parameters(study: str, notebook: Path, texts: Mapping[str, str]) -> dict[str, Any]:
+    """The values of `-p NAME VALUE` for one notebook, which may be any setting of the study's recipes."""
+    refuse_unknown(texts, _accepted(study, [notebook]), "parameter")
+    return _values(study, [notebook], texts)
 
 
 def _values(study: str, notebooks: Sequence[Path], texts: Mapping[str, str]) -> dict[str, Any]:
     accepted, recipes, settings = _accepted(study, notebooks), _recipes(study), _settings(study)
     values = {name: accepted[name].parse(name, text) for name, text in texts.items() if name in accepted}
     checked("seed", values.get("seed", 0), int, 0, 2**31 - 1)
-    chosen = dict.fromkeys(name.strip() for name in values.get("recipes", ",".join(recipes)).split(","))
-    if not chosen.keys() <= recipes.keys():
-        raise InputError(f"recipes must name {' or '.join(recipes)}, or both with a comma, not {values['recipes']!r}")
-    for recipe in chosen:
-        recipes[recipe].override(**{name: value for name, value in values.items() if name in settings})
+    changes = {name: value for name, value in values.items() if name in settings}
+    chosen = look_up_all(recipes, values.get("recipes", ",".join(recipes)), **changes)
     return values | ({"recipes": ",".join(chosen)} if "recipes" in values else {})
 
 
@@ -113,7 +110,10 @@ def _jobs(study: str, paths: Sequence[Path], notebooks: Sequence[Path], texts: M
         for notebook in notebooks
     }
     paths = list({path.resolve(): path for path in paths}.values())
-    for path in paths:
-        commands_of(study).validate(path, values)
-    names = distinct_names(path.stem for path in paths) if study == "lidar" else [path.resolve().name for path in paths]
-    return [Job(study, name, path.resolve(), given) for name, path in zip(names, paths)]
+    warnings = [commands_of(study).validate(path, values) or () for path in paths]
+    names = distinct_names(path.stem for path in paths) if study == "lidar" else [_set_name(path) for path in paths]
+    return [Job(study, name, path.resolve(), given, said) for name, path, said in zip(names, paths, warnings)]
+
+
+def _set_name(path: Path) -> str:
+    return path.stem if path.is_file() else path.resolve().name

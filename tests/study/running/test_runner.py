@@ -18,7 +18,7 @@ from PIL import Image
 from benchmarks.example import shrunk
 from fec_lib.files import read_json
 from fec_lib.study.commands.cli import main
-from fec_lib.study.running import plan, runner
+from fec_lib.study.running import notebooks, plan, runner
 from fec_lib.study.running.notebooks import NOTEBOOKS
 
 NAME = "my <b> $set$ {x} #1"
@@ -153,7 +153,7 @@ def test_results_come_from_the_records_without_photos_or_paths(report):
         (["-p", "parts_per_class", "-4"], "parts_per_class must be"),
         (["-p", "seed", "1.5"], "seed must be a whole number"),
         (["-p", "loud", "maybe"], "loud must be true or false"),
-        (["-p", "recipes", "best"], "recipes must name paper or improved"),
+        (["-p", "recipes", "best"], "recipe must be one of paper, improved"),
         (["-p", "out", "elsewhere"], "unknown parameter 'out'"),
         (["--out", "photos/report"], "among the data"),
         (["--out", "."], "among the data"),
@@ -206,7 +206,7 @@ def test_an_interrupted_run_does_not_look_finished_and_leaves_no_kernel(command,
 
 def test_a_page_is_reused_until_a_photo_or_parameter_changes(command, tmp_path, monkeypatch):
     executed = []
-    monkeypatch.setattr(runner, "NOTEBOOKS", tmp_path / "copies")
+    monkeypatch.setattr(notebooks, "NOTEBOOKS", tmp_path / "copies")
     monkeypatch.setattr(runner, "_execute", lambda *args: executed.append(1) or runner.Finished("", {}))
 
     def runs(*extra):
@@ -220,7 +220,7 @@ def test_a_page_is_reused_until_a_photo_or_parameter_changes(command, tmp_path, 
     Image.open(photo).rotate(90).save(photo)
     os.utime(photo, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert [runs(), runs()] == [True, False]
-    monkeypatch.setattr(runner, "NOTEBOOKS", NOTEBOOKS)
+    monkeypatch.setattr(notebooks, "NOTEBOOKS", NOTEBOOKS)
     assert runs(), "a user's copy always runs"
 
 
