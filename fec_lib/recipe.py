@@ -17,7 +17,7 @@ def setting(default: Any, about: str, low: float = -math.inf, high: float = math
 
 @dataclass(frozen=True)
 class Recipe:
-    """Subclasses add settings of type bool, int, float, str, `str | Callable` or `Literal`, each declared with `setting`."""
+    """Subclasses declare each setting with `setting`, as a bool, int, float, str, `str | Callable` or `Literal`."""
 
     name: str
 

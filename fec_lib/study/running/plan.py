@@ -29,7 +29,7 @@ class Job:
 
 
 def commands_of(study: str) -> Any:
-    return import_module(f"fec_lib.study.commands.{'check_photos' if study == 'scenes' else 'label'}")
+    return import_module(f"fec_lib.study.commands.{'check_photos' if study == 'scenes' else 'check_tiles'}")
 
 
 def scene_sets_in(folder: Path) -> list[Path]:
