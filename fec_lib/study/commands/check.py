@@ -14,7 +14,9 @@ def run(args: Namespace) -> int:
             if not path.exists():
                 raise InputError(f"{path}: no such file or folder")
             is_lidar = path.suffix.lower() != ".csv" if path.is_file() else tiles_in(path)
-            failed |= bool(commands_of("lidar").check([path], args.crs) if is_lidar else commands_of("scenes").check(path))
+            failed |= bool(
+                commands_of("lidar").check([path], args.crs) if is_lidar else commands_of("scenes").check(path)
+            )
         except FecError as error:
             print(f"fec-study: {error}", file=sys.stderr)
             failed = True

@@ -1,6 +1,5 @@
 """Downloading the public data sets. Each is put together in a hidden folder, and gets its name only when whole."""
 
-import hashlib
 import shutil
 import sys
 import tarfile
@@ -11,23 +10,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import laspy
-import requests
 from tqdm import tqdm
 
 from fec_lib.errors import FecError, InputError
-from fec_lib.files import atomic
-
-
-class Remote(NamedTuple):
-    """A file, its checksum as `algorithm:digits`, and the addresses to try in turn."""
-
-    name: str
-    checksum: str
-    addresses: Sequence[str]
-
+from fec_lib.files import atomic, scratch
+from fec_lib.study.running.downloads import Remote, download
 
 _MIT_ARCHIVE = "http://groups.csail.mit.edu/vision/LabelMe/NewImages/indoorCVPR_09.tar"
 MIT_PHOTOS = Remote(
@@ -42,6 +31,13 @@ MIT_LISTS = [
         "TestImages.txt": "906c529a5a0918feec371de5b07a465ddb1f15ebaebc90a33cc321c371133bf1",
     }.items()
 ]
+UC_MERCED = Remote(
+    "UCMerced_LandUse.zip",
+    "sha256:06c539ef28703a58fb07bd2837991ac7c48b813b00bb12ac197efd813a18daeb",
+    ["http://weegee.vision.ucmerced.edu/datasets/UCMerced_LandUse.zip"],
+)
+_UNFINISHED = ".downloads"  # under the data folder
+_UC_MERCED_BY_HAND = "get UCMerced_LandUse.zip by hand, then run: fec-study fetch uc_merced ARCHIVE"
 _IGN = "https://raw.githubusercontent.com/IGNF/ctview/6b7c2225e574d668e74bafa2e4663ae36cf6e267/data/laz"
 MONTPELLIER = [
     Remote(name := f"test_data_{corner}_LA93_IGN69.laz", f"sha256:{digits}", [f"{_IGN}/{name}"])
@@ -64,39 +60,57 @@ _MONTPELLIER_BY_HAND = (
 
 
 def run(args: Namespace) -> None:
-    print((fetch_mit67 if args.name == "mit67" else fetch_montpellier)(args.data, args.source))
+    if args.source and not args.source.exists():
+        raise InputError(f"{args.source}: no such archive or folder")
+    fetchers = {"uc_merced": fetch_uc_merced, "mit67": fetch_mit67, "montpellier": fetch_montpellier}
+    print(fetchers[args.name](args.data, args.source))
+
+
+def fetch_uc_merced(data: Path, source: Path | None = None) -> Path:
+    """Put UC Merced Land Use in `data/uc_merced`, from the web or from the user's own archive or folder."""
+    target = data / "uc_merced"
+    if not (target / "Images").is_dir():
+        with _assembled(target) as draft:
+            source = source or download(UC_MERCED, draft.parent, data / _UNFINISHED, _UC_MERCED_BY_HAND)
+            original = _add_photos(draft, source, _UC_MERCED_BY_HAND)
+            for listing in original.glob("T*Images.txt"):  # The archive has no split, but a user's copy may.
+                shutil.copyfile(listing, draft / listing.name)
+    return target
 
 
 def fetch_mit67(data: Path, source: Path | None = None) -> Path:
     """Put MIT Indoor 67 in `data/mit67`, from the web or from the user's own archive or folder."""
     target = data / "mit67"
-    if source and not source.exists():
-        raise InputError(f"{source}: no such archive or folder")
     if (target / "Images").is_dir():
         _add_lists(target, [source if source.is_dir() else source.parent] if source else [])
         return target
     with _assembled(target) as draft:
         if source is None:
             for remote in MIT_LISTS:
-                _download(remote, draft, _MIT_BY_HAND)
-        source = source or _download(MIT_PHOTOS, draft.parent, _MIT_BY_HAND)
-        root = source if source.is_dir() else _unpacked(source, draft.parent / "unpacked")
-        places = [root, *root.glob("Images"), *root.glob("[!._]*/Images"), *root.glob("[!._]*/*/Images")]
-        images = next((place for place in places if place.name == "Images" and any(place.glob("*/*.*"))), None)
-        if images is None:
-            raise InputError(f"{source} holds no Images/<class>/ folders, as MIT Indoor 67 does")
-        for photo in tqdm(list(images.glob("*/*.*")), desc="photos", disable=None, leave=False):
-            copy = draft / "Images" / photo.relative_to(images)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copyfile if source.is_dir() else shutil.move)(photo, copy)
-        _add_lists(draft, [images.parent, images.parent.parent, root, source.parent])
+                download(remote, draft, data / _UNFINISHED, _MIT_BY_HAND)
+        source = source or download(MIT_PHOTOS, draft.parent, data / _UNFINISHED, _MIT_BY_HAND)
+        original = _add_photos(draft, source, _MIT_BY_HAND)
+        _add_lists(draft, [original, original.parent, original.parent.parent, source.parent])
         for listing in draft.glob("*.txt"):
             listed = [line.strip() for line in listing.read_text("utf-8-sig").replace("\\", "/").splitlines()]
             if missing := [line for line in listed if not (draft / "Images" / line).exists()]:
-                raise InputError(
-                    f"{source.name} lacks {len(missing)} listed photos, such as {missing[0]}; {_MIT_BY_HAND}"
-                )
+                count, example = len(missing), missing[0]
+                raise InputError(f"{source.name} lacks {count} of the listed photos, such as {example}; {_MIT_BY_HAND}")
     return target
+
+
+def _add_photos(draft: Path, source: Path, advice: str) -> Path:
+    """Fill `draft/Images` from an archive or a folder. Return the folder in which its `Images` was found."""
+    root = source if source.is_dir() else _unpacked(source, draft.parent / "unpacked", advice)
+    places = [root, *root.glob("Images"), *root.glob("[!._]*/Images"), *root.glob("[!._]*/*/Images")]
+    images = next((place for place in places if place.name == "Images" and any(place.glob("*/*.*"))), None)
+    if images is None:
+        raise InputError(f"{source} holds no Images/<class>/ folders; {advice}")
+    for photo in tqdm(list(images.glob("*/*.*")), desc="photos", disable=None, leave=False):
+        copy = draft / "Images" / photo.relative_to(images)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        (shutil.copyfile if source.is_dir() else shutil.move)(photo, copy)
+    return images.parent
 
 
 def _add_lists(folder: Path, nearby: Sequence[Path]) -> None:
@@ -105,7 +119,12 @@ def _add_lists(folder: Path, nearby: Sequence[Path]) -> None:
         try:
             found = [
                 next((place / remote.name for place in (folder, *nearby) if (place / remote.name).is_file()), None)
-                or _download(remote, Path(temporary), "get both lists by hand and put them beside Images")
+                or download(
+                    remote,
+                    Path(temporary),
+                    Path(temporary, _UNFINISHED),
+                    "get both lists by hand and put them beside Images",
+                )
                 for remote in MIT_LISTS
             ]
         except FecError as error:
@@ -120,12 +139,12 @@ def _add_lists(folder: Path, nearby: Sequence[Path]) -> None:
 def fetch_montpellier(data: Path, source: Path | None = None) -> Path:
     """Put IGN's six tiles in `data/lidar/montpellier_tiles`, and merge them into `data/lidar/montpellier.laz`."""
     tiles, merged = data / "lidar" / "montpellier_tiles", data / "lidar" / "montpellier.laz"
-    if not all(_is_intact(remote, tiles / remote.name) for remote in MONTPELLIER):
+    if not all(remote.matches(tiles / remote.name) for remote in MONTPELLIER):
         with _assembled(tiles) as draft:
             for remote in MONTPELLIER:
                 if source is None:
-                    _download(remote, draft, _MONTPELLIER_BY_HAND)
-                elif _is_intact(remote, source / remote.name):
+                    download(remote, draft, data / _UNFINISHED, _MONTPELLIER_BY_HAND)
+                elif remote.matches(source / remote.name):
                     shutil.copyfile(source / remote.name, draft / remote.name)
                 else:
                     raise InputError(f"{source / remote.name} is missing, or is not IGN's file")
@@ -145,43 +164,14 @@ def _assembled(target: Path) -> Iterator[Path]:
     """An empty folder that becomes `target` if the block succeeds. Its parent is for scratch files."""
     if target.exists() and any(target.iterdir()):
         raise InputError(f"{target} holds other files; move them away first")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".fetch-", dir=target.parent) as scratch:
-        draft = Path(scratch, target.name)
+    with scratch(target.parent) as folder:
+        draft = folder / target.name
         draft.mkdir()
         yield draft
         draft.replace(target)
 
 
-def _download(remote: Remote, folder: Path, by_hand: str) -> Path:
-    path, causes = folder / remote.name, []
-    for address in remote.addresses:
-        try:
-            with requests.get(address, stream=True, timeout=30) as reply, path.open("wb") as file:
-                reply.raise_for_status()
-                size = int(reply.headers.get("Content-Length", 0)) or None
-                with tqdm(desc=remote.name, total=size, unit="B", unit_scale=True, mininterval=1) as progress:
-                    for block in reply.iter_content(1 << 20):
-                        progress.update(file.write(block))
-            if _is_intact(remote, path):
-                return path
-            causes.append(f"{address} sent a damaged or different file")
-        except requests.HTTPError:
-            causes.append(f"{address} answered {reply.status_code}")
-        except requests.RequestException:
-            causes.append(f"{address} could not be reached, or broke off")
-    raise FecError(f"{'; '.join(causes)}; {by_hand}")
-
-
-def _is_intact(remote: Remote, path: Path) -> bool:
-    algorithm, digits = remote.checksum.split(":")
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest() == digits
-
-
-def _unpacked(archive: Path, folder: Path) -> Path:
+def _unpacked(archive: Path, folder: Path, advice: str) -> Path:
     """Both unpackers keep every member inside `folder`."""
     print(f"Unpacking {archive.name}", file=sys.stderr)
     try:
@@ -192,5 +182,5 @@ def _unpacked(archive: Path, folder: Path) -> Path:
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(folder)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{archive.name} is damaged, unsafe or no archive ({error}); {_MIT_BY_HAND}") from None
+        raise InputError(f"{archive.name} is damaged, unsafe or no archive ({error}); {advice}") from None
     return folder

@@ -6,17 +6,13 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
 
-_DPI = 100
-_PHOTO_DPI = 150  # photos have no PDF, so the bitmap itself must be fit for print
-# Tried in turn for letters that matplotlib's own font lacks: those of Linux, macOS and Windows.
-_FALLBACK_FONTS = (
-    *("Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Zen Hei", "Droid Sans Fallback", "Noto Sans"),
-    *("PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
-)
+from fec_lib.fonts import font_families
+
+DPI = 100
+PHOTO_DPI = 2 * DPI  # photos have no PDF, so the bitmap itself must be fit for print
 _MOST_VECTOR_MARKS = 2000
 
 
@@ -26,8 +22,7 @@ def use_style() -> None:
     mpl.rc("axes", prop_cycle=cycler(color=colours), titlesize=11, axisbelow=True)
     mpl.rc("axes.spines", top=False, right=False)
     mpl.rc("figure", figsize=(8, 4))
-    installed = set(fontManager.get_font_names())
-    mpl.rc("font", family=["DejaVu Sans", *(font for font in _FALLBACK_FONTS if font in installed)])
+    mpl.rc("font", family=font_families())
     mpl.rc("pdf", fonttype=42)
 
 
@@ -42,7 +37,7 @@ def figure_files(figure: Figure, *, photos: bool, stamp: str = "") -> dict[str, 
         if max(len(marks.get_offsets()), len(marks.get_paths())) > _MOST_VECTOR_MARKS:  # type: ignore[arg-type]
             marks.set_rasterized(True)
     # Lay the figure out once, where `bbox_inches="tight"` would do so again for each format.
-    figure.set_dpi(_DPI)
+    figure.set_dpi(DPI)
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)
@@ -52,11 +47,11 @@ def figure_files(figure: Figure, *, photos: bool, stamp: str = "") -> dict[str, 
         label = figure.text(x, y, stamp, ha="right", va="top", color="#9a5b00", fontsize=8)
         box = box.union([box, label.get_window_extent().transformed(figure.dpi_scale_trans.inverted())])
     options: dict[str, dict[str, Any]] = {
-        "png": {"dpi": _DPI},
-        "pdf": {"dpi": _DPI, "metadata": {"CreationDate": None}},
+        "png": {"dpi": DPI},
+        "pdf": {"dpi": DPI, "metadata": {"CreationDate": None}},
     }
     if photos:
-        options = {"jpg": {"dpi": _PHOTO_DPI, "pil_kwargs": {"quality": 85}}}
+        options = {"jpg": {"dpi": PHOTO_DPI, "pil_kwargs": {"quality": 80}}}
     files = {suffix: io.BytesIO() for suffix in options}
     for suffix, file in files.items():
         figure.savefig(file, format=suffix, bbox_inches=box.padded(0.08), **options[suffix])

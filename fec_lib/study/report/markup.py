@@ -1,5 +1,6 @@
 """Prose and tables as HTML, Markdown and CSV. In each of them, a user's text stays text."""
 
+import base64
 import csv
 import html
 import io
@@ -110,9 +111,14 @@ def html_table(rows: Table, caption: str = "", files: Sequence[str] = ()) -> str
     return f"<figure>{_caption(caption, files)}{table}</figure>" if caption else table
 
 
-def html_figure(source: str, caption: str, files: Sequence[str] = (), photos: bool = False) -> str:
-    image = f'<img src="{source}" alt="{html.escape(caption)}" style="max-width: 100%">'
-    return f'<figure class="{"photos" if photos else "plot"}">{image}{_caption(caption, files)}</figure>'
+def html_figure(bitmap: bytes, caption: str, files: Sequence[str] = (), photos: bool = False) -> str:
+    """A PNG plot, or a JPEG of photos. That has twice the pixels, for print, and is shown at half its size."""
+    source = f"data:image/{'jpeg' if photos else 'png'};base64,{base64.b64encode(bitmap).decode()}"
+    from PIL import Image
+
+    width = Image.open(io.BytesIO(bitmap)).width // (2 if photos else 1)
+    image = f'<img src="{source}" alt="{html.escape(caption)}" width="{width}" style="max-width: 100%">'
+    return f"<figure>{image}{_caption(caption, files)}</figure>"
 
 
 def html_claims(claims: Mapping[str, Mapping[str, Any]], caption: str, files: Sequence[str] = ()) -> str:

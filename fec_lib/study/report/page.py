@@ -4,7 +4,6 @@ Under the data set's folder a page writes `tables/`, `figures/` and `records/<no
 and RESULTS.md are made. Names of tables and figures are shared by all the notebooks of a data set.
 """
 
-import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -170,8 +169,7 @@ class Page:
             "file": f"figures/{name}.{bitmap}",
         }
         self._save(files)
-        source = f"data:image/{'jpeg' if photos else 'png'};base64,{base64.b64encode(formats[bitmap]).decode()}"
-        _show(markup.html_figure(source, caption, list(files), photos))
+        _show(markup.html_figure(formats[bitmap], caption, list(files), photos))
 
     def table(
         self,

@@ -1,6 +1,5 @@
 """Executed notebooks and their index as HTML pages that need no script and no network."""
 
-import base64
 import html
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -154,9 +153,8 @@ def _card(run: Record, read: Reader) -> Record:
     picture = ""
     for figure in (figure for page in run["pages"] for figure in page["figures"].values() if figure["picture"]):
         if content := read(f"{run['name']}/{figure['file']}"):
-            source = f"data:image/{'jpeg' if figure['photos'] else 'png'};base64,{base64.b64encode(content).decode()}"
             picture = markup.html_figure(
-                source, figure["caption"], [f"{run['name']}/{figure['file']}"], figure["photos"]
+                content, figure["caption"], [f"{run['name']}/{figure['file']}"], figure["photos"]
             )
     warnings = [*run["warnings"], *(warning for page in run["pages"] for warning in page["warnings"])]
     return {

@@ -19,7 +19,7 @@ _SET_BY_THE_RUNNER = ("data", "out", "reports")
 
 @dataclass(frozen=True)
 class Job:
-    """The notebooks for one data set, each with the parameters that it is given."""
+    """The notebooks for one data set, each with the parameters that it is given. No `data` means the demo."""
 
     study: str
     name: str
@@ -57,14 +57,32 @@ def plan_everything(data: Path | None, texts: Mapping[str, str], out: Path, note
     scenes, lidar = _numbered("scenes", notebooks, True), _numbered("lidar", notebooks, True)
     for_demo = [*scenes, *sorted(root.glob("scenes/[!.0-9]*.ipynb"))]
     refuse_unknown(texts, _accepted("scenes", for_demo) | _accepted("lidar", lidar), "parameter")
-    overview = [path for path in (root / "0_start_here.ipynb", root / "summary.ipynb") if path.exists()]
-    return [
+    tiles = tiles_in(data) + tiles_in(data / "lidar")
+    towns = data / "lidar" if len(tiles_in(data / "lidar")) > 1 else None
+    jobs = [
         *_jobs("scenes", scene_sets_in(data), scenes, texts),
-        *_jobs("lidar", tiles_in(data) + tiles_in(data / "lidar"), lidar, texts),
+        *_jobs("lidar", tiles, lidar, texts),
+        *([lone_job("lidar", "towns", towns, root / "lidar" / "towns.ipynb", texts)] if towns else []),
         *_jobs("scenes", [demo_scenes()], for_demo, texts),
-        *_jobs("lidar", demo_towns(), [*lidar, *sorted(root.glob("lidar/[!.0-9]*.ipynb"))], texts),
-        Job(OVERVIEW, OVERVIEW, None, {path: {} for path in overview}),
+        lone_job("scenes", "synthetic_discovery", None, root / "discover.ipynb", texts),
+        *_jobs("lidar", demo_towns()[:1], lidar, texts),
+        lone_job("lidar", "synthetic_towns", None, root / "lidar" / "towns.ipynb", texts),
+        lone_job("lidar", "synthetic_map", None, root / "map.ipynb", texts),
+        overview_job(root),
     ]
+    return [job for job in jobs if any(map(Path.exists, job.notebooks))]  # A user's copies may lack some.
+
+
+def lone_job(study: str, name: str, data: Path | None, notebook: Path, texts: Mapping[str, str]) -> Job:
+    """One notebook that checks its own data. It gets those of `texts` that it declares."""
+    declared = declared_parameters(notebook) if notebook.exists() else {}
+    given = {key: declared[key].parse(key, text) for key, text in texts.items() if key in declared}
+    return Job(study, name, data and data.resolve(), {notebook: given})
+
+
+def overview_job(root: Path = NOTEBOOKS) -> Job:
+    notebooks = (root / "0_start_here.ipynb", root / "summary.ipynb")
+    return Job(OVERVIEW, OVERVIEW, None, {path: {} for path in notebooks if path.exists()})
 
 
 def _numbered(study: str, notebooks: Path | None, full: bool) -> list[Path]:

@@ -55,7 +55,7 @@ def run(jobs: Sequence[Job], out: Path) -> None:
             for warning in job.warnings:
                 print(f"{job.name}: {warning}", file=sys.stderr)
             # The overview's input is the other runs, as a data set's is its files.
-            source = fingerprint(job.data) if job.data else _other_runs(out, runs)
+            source = _other_runs(out, runs) if job.study == OVERVIEW else job.data and fingerprint(job.data)
             pages = []
             for notebook in job.notebooks:
                 execute = partial(_execute, kernel, job, notebook, source)
@@ -115,9 +115,10 @@ def fingerprint(data: Path) -> list[Any]:
 
 
 def _with_distinct_names(jobs: Sequence[Job]) -> list[Job]:
-    stems = (job.name.encode(errors="replace").decode() for job in jobs if job.data)  # A name need not be valid text.
+    # A file's name need not be valid text.
+    stems = (job.name.encode(errors="replace").decode() for job in jobs if job.study != OVERVIEW)
     names = iter(distinct_names(stems, reserved={OVERVIEW, INTERACTIVE, "index.html"}, separator="-"))
-    return [replace(job, name=next(names)) if job.data else job for job in jobs]
+    return [replace(job, name=next(names)) if job.study != OVERVIEW else job for job in jobs]
 
 
 def _other_runs(out: Path, runs: Mapping[str, Record]) -> str:
@@ -143,9 +144,11 @@ def _execute(kernel: Kernel, job: Job, notebook: Path, source: Any) -> Finished:
     with scratch(Path(tempfile.gettempdir())) as temporary:
         out = temporary / job.name
         out.mkdir()
-        places = {"out": str(out), "data": str(job.data)} if job.data else {"out": str(out), "reports": str(temporary)}
-        for name, record in ({} if job.data else json.loads(source)).items():
-            write_json(temporary / name / "run.json", record)
+        places = {"out": str(out)} | ({"data": str(job.data)} if job.data else {})
+        if job.study == OVERVIEW:
+            places["reports"] = str(temporary)
+            for name, record in json.loads(source).items():
+                write_json(temporary / name / "run.json", record)
         executed = kernel.execute(notebook, job.notebooks[notebook] | places, f"{job.name}: {notebook.stem}")
         written = (path for path in sorted(out.rglob("*")) if path.is_file() and not path.name.startswith(".fec-"))
         files = {path.relative_to(out).as_posix(): path.read_bytes() for path in written}
@@ -179,7 +182,7 @@ def _run_record(job: Job, pages: list[Record]) -> Record:
         "name": job.name,
         "study": job.study,
         "data": str(job.data or ""),
-        "synthetic": bool(job.data and is_synthetic(job.data)),
+        "synthetic": job.study != OVERVIEW and is_synthetic(job.data or ""),
         "warnings": list(job.warnings),
         "parameters": changed,
         "seed": next((page["parameters"]["seed"] for page in pages if "seed" in page["parameters"]), None),

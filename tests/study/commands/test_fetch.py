@@ -11,6 +11,7 @@ import pytest
 
 from fec_lib.study.commands import fetch
 from fec_lib.study.commands.cli import main
+from fec_lib.study.running import downloads, plan
 
 PHOTOS = {f"Images/{label}/{i} a.jpg": f"{label}{i}".encode() * 999 for label in ("bar", "gym") for i in range(2)}
 LISTS = {"TrainImages.txt": b"bar/0 a.jpg\ngym/0 a.jpg", "TestImages.txt": b"bar/1 a.jpg\ngym/1 a.jpg"}
@@ -33,17 +34,24 @@ def contents(folder):
 @pytest.fixture(autouse=True)
 def serve(monkeypatch):
     """Point every download at a loopback server. The first part of a path says how it misbehaves."""
-    files = {}
+    files, starts = {}, []
+    monkeypatch.setattr(downloads, "PAUSES", (0, 0, 0))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             _, manner, name = self.path.split("/")
             if manner == "missing":
                 return self.send_error(404)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(files[name])))
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if manner == "resuming" else 0
+            starts.append(start)
+            if manner == "busy" and len(starts) < 3:
+                return self.send_error(503)
+            rest = files[name][start:]
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(rest)))
             self.end_headers()
-            self.wfile.write({"good": files[name], "cut": files[name][:9], "corrupt": files[name][::-1]}[manner])
+            broken = {"cut": rest[:9], "half": rest[:40_000], "resuming": rest[:40_000], "corrupt": rest[::-1]}
+            self.wfile.write(broken.get(manner, rest))
 
         def log_message(self, *args):
             pass
@@ -59,6 +67,8 @@ def serve(monkeypatch):
         monkeypatch.setattr(fetch, "MIT_PHOTOS", remote("photos.tar", b"", "missing"))
         monkeypatch.setattr(fetch, "MIT_LISTS", [remote(name, data, "good") for name, data in LISTS.items()])
         monkeypatch.setattr(fetch, "MONTPELLIER", [remote("tile.laz", b"", "missing")])
+        monkeypatch.setattr(fetch, "UC_MERCED", remote("merced.zip", b"", "missing"))
+        remote.starts = starts
         yield remote
         server.shutdown()
 
@@ -146,4 +156,32 @@ def test_one_bad_tile_leaves_no_montpellier(tmp_path, serve):
 def test_the_checksums_are_those_of_the_real_files(shared, real=(*fetch.MIT_LISTS, *fetch.MONTPELLIER)):
     for remote in real:
         folder = "mit67_lists" if remote.name.endswith(".txt") else "lidar/montpellier_tiles"
-        assert fetch._is_intact(remote, shared / "data" / folder / remote.name)
+        assert remote.matches(shared / "data" / folder / remote.name)
+
+
+def merced_zip():
+    packed = io.BytesIO()
+    photos = {f"Images/{label}/{label}0{i}.tif": label.encode() * 9000 for label in ("beach", "river") for i in (0, 1)}
+    with zipfile.ZipFile(packed, "w") as zipped:
+        for name, data in (photos | {"readme.txt": b"x"}).items():
+            zipped.writestr(f"UCMerced_LandUse/{name}", data)
+    return packed.getvalue(), photos
+
+
+@pytest.mark.parametrize("manner", ["good", "busy", "resuming"])
+def test_uc_merced_arrives_through_errors_and_cuts(tmp_path, serve, manner):
+    archive, photos = merced_zip()
+    fetch.UC_MERCED = serve("merced.zip", archive, manner)
+    assert main(["fetch", "uc_merced", "--data", str(tmp_path)]) == 0
+    assert contents(tmp_path) == {f"uc_merced/{name}": data for name, data in photos.items()}
+    assert plan.scene_sets_in(tmp_path) == [tmp_path / "uc_merced"]
+
+
+def test_a_later_run_carries_on_from_the_cut(tmp_path, serve):
+    archive, photos = merced_zip()
+    fetch.UC_MERCED = serve("merced.zip", archive, "half")
+    assert main(["fetch", "uc_merced", "--data", str(tmp_path)]) == 1
+    serve.starts.clear()
+    fetch.UC_MERCED = serve("merced.zip", archive, "resuming")
+    assert main(["fetch", "uc_merced", "--data", str(tmp_path)]) == 0
+    assert serve.starts[0] > 20_000 and contents(tmp_path / "uc_merced") == photos
