@@ -1,100 +1,109 @@
-"""A trained scene classifier, and the file in which it lasts: a `.npz` of plain arrays and one JSON string."""
+"""A trained scene classifier: its scores and probabilities, and why it gave them."""
 
-import json
-import os
-import uuid
-import zipfile
-import zlib
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fec_lib.errors import InputError
 from fec_lib.scenes.encoding import REGIONS, Encoder
-from fec_lib.scenes.features.whitening import Whitening
 from fec_lib.scenes.features.windows import Source, source_of
-from fec_lib.scenes.recipes import SceneRecipe
+from fec_lib.scenes.heat import heat_map
+from fec_lib.scenes.members import Members, Thumbnails
 from fec_lib.scenes.svm import LinearSVM
 
-FORMAT, VERSION = "fec-study parts model", 1
-_PHOTOS_AT_ONCE = 2048
+_PHOTOS_AT_ONCE = 2048  # whose bags are held together
 
 
 class Explanation(NamedTuple):
-    """Why a photo got its class. The arrays have an entry for each part."""
+    """Why a photo got its score for one class. The arrays have an entry for each part, but for the last."""
 
     label: int  # index into the model's classes
-    score: float
-    contributions: np.ndarray  # to that class's score
-    responses: np.ndarray
+    scores: np.ndarray  # of every class
+    contributions: np.ndarray  # to this class's score
     boxes: np.ndarray  # the part's best window, as fractions of the photo
+    heat: np.ndarray  # see `heat_map`
 
 
 @dataclass(frozen=True)
 class Model:
+    """Everything that answers for a new photo. `PartsClassifier` is its public face, and `model_file` saves it."""
+
     classes: np.ndarray
     part_labels: np.ndarray  # index into `classes` for each part
     encoder: Encoder
     svm: LinearSVM
+    sharpness: float | None = None  # see `calibration`
+    members: Members | Thumbnails | None = None
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """Each part's place, from 1, in the order in which its class chose them. Parts are stored class by class."""
+        return np.arange(len(self.part_labels)) - np.searchsorted(self.part_labels, self.part_labels) + 1
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each part's weight in its own class's score, summed over the regions."""
+        by_region = self.svm.weights[:, : REGIONS * len(self.part_labels)].reshape(len(self.classes), REGIONS, -1)
+        return by_region.sum(1)[self.part_labels, np.arange(len(self.part_labels))]
+
+    def index_of(self, label: object) -> int:
+        """The number of the class of this name."""
+        names = [str(name) for name in self.classes]
+        if str(label) not in names:
+            nearest = difflib.get_close_matches(str(label), names, n=3, cutoff=0)
+            raise InputError(f"the model has no class {str(label)!r}; the nearest are {', '.join(map(repr, nearest))}")
+        return names.index(str(label))
 
     def scores(self, photos: Sequence[Source]) -> np.ndarray:
         """[photos, classes]."""
         blocks = (photos[start : start + _PHOTOS_AT_ONCE] for start in range(0, len(photos), _PHOTOS_AT_ONCE))
         return np.concatenate([self.svm.scores(self.encoder.encode_all(block)) for block in blocks])
 
-    def explain(self, photo: Source) -> Explanation:
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """From [..., classes] scores: their softmax, at the sharpness that was fitted on the training photos."""
+        odds = np.exp(self.require_sharpness() * (scores.astype(float) - scores.max(-1, keepdims=True)))
+        return odds / odds.sum(-1, keepdims=True)
+
+    def explain(self, photo: Source, label: int | None = None) -> Explanation:
+        """Trace one class's score to the parts and their windows. By default the class is the model's answer."""
         source = source_of(photo, self.encoder.recipe)
-        vector = self.encoder.encode(source)
-        scores = self.svm.scores(vector[None])[0]
-        label, n_parts = int(scores.argmax()), len(self.part_labels)
-        terms = (self.svm.weights[label] * (vector - self.svm.mean))[: REGIONS * n_parts]
-        contributions = terms.reshape(REGIONS, n_parts).sum(0)
-        return Explanation(label, float(scores[label]), contributions, *self.encoder.detect(source))
+        bag = self.encoder.encode(source)
+        scores = self.svm.scores(bag[None])[0]
+        label = int(scores.argmax()) if label is None else label
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the model under exactly this name. An existing file is replaced only once the new one is whole."""
-        recipe, whitening = self.encoder.recipe, self.encoder.whitening
-        about = {"format": FORMAT, "version": VERSION, "recipe": recipe.name, "settings": recipe.settings()}
-        arrays = {"part_labels": self.part_labels, "centres": self.encoder.centres, **vars(self.svm)}
-        for half, (projection, shift) in enumerate(zip(whitening.projections, whitening.shifts)):
-            arrays |= {f"projection_{half}": projection, f"shift_{half}": shift}
-        arrays["about"] = np.array(json.dumps(about | {"classes": self.classes.tolist()}))
-        draft = Path(path).with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            with draft.open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        width = REGIONS * len(self.part_labels)  # a global token may follow, which has no place in the photo
+        weights = self.svm.weights[label, :width].reshape(REGIONS, -1)
+        above_usual = (bag - self.svm.mean)[:width].reshape(REGIONS, -1)
+        contributions = (weights * above_usual).sum(0)
+        # A part that is weaker than usual counts too, but it is absent, and so has no place either.
+        by_presence = (weights * above_usual.clip(0)).sum(0)
 
-    @classmethod
-    def load(cls, path: str | os.PathLike) -> "Model":
-        try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                return cls._from_arrays(dict(arrays))
-        except OSError as error:
-            raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from error
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path}: not a fec-study model, or a damaged one") from error
+        cosines, boxes = self.encoder.cosines(source)
+        heat = heat_map(cosines, boxes, by_presence)
+        return Explanation(label, scores, contributions, boxes[cosines.argmax(0)], heat)
 
-    @classmethod
-    def _from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Model":
-        about = json.loads(arrays["about"].item())
-        if about["format"] != FORMAT:
-            raise ValueError(about["format"])
-        if about["version"] != VERSION:
-            raise InputError(f"the model has format {about['version']}, and this release reads {VERSION}; upgrade it")
-        halves = range(sum(name.startswith("projection_") for name in arrays))
-        whitening = Whitening(*(tuple(arrays[f"{name}_{half}"] for half in halves) for name in ("projection", "shift")))
-        encoder = Encoder(SceneRecipe(about["recipe"], **about["settings"]), whitening, arrays["centres"])
-        svm = LinearSVM(arrays["mean"], arrays["weights"], arrays["biases"])
-        if svm.weights.shape != (len(about["classes"]), len(svm.mean)) or len(svm.mean) < REGIONS * len(
-            encoder.centres
-        ):
-            raise ValueError("the arrays do not fit each other")
-        return cls(np.array(about["classes"]), arrays["part_labels"], encoder, svm)
+    def deciding_parts(self, why: Explanation, count: int) -> np.ndarray:
+        """The explained class's own parts that added most to its score.
+
+        Other classes' parts add to it mainly by being absent, which no box could show.
+        """
+        own = np.flatnonzero((self.part_labels == why.label) & (why.contributions > 0))
+        return own[np.argsort(-why.contributions[own], kind="stable")[:count]]
+
+    def require_sharpness(self) -> float:
+        if self.sharpness is None:
+            raise InputError("this model was saved in format 1, which has no probabilities; train it again")
+        return self.sharpness
+
+    def require_members(self) -> Members | Thumbnails:
+        if self.members is None:
+            raise InputError("this model holds no pictures of its parts; train it again, and save it with thumbnails")
+        return self.members
+
+    def save(self, path: object) -> None:  # TEMPORARY, until notebook 4 has moved
+        from fec_lib.scenes.model_file import save_model
+
+        save_model(self, path)  # type: ignore[arg-type]

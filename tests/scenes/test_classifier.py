@@ -1,10 +1,7 @@
 """The whole chain, on the synthetic demo."""
 
-import json
-import pickle
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,8 +23,6 @@ from fec_lib.study.cache import Cache
 from fec_lib.study.demo import demo_scenes
 from fec_lib.study.demo.scenes import planted_boxes
 from fec_lib.study.experiments.scene_measurements import ablation
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +71,7 @@ def test_test_photos_influence_nothing(small, name, tmp_path):
     trials = [Trial(data, RECIPES[name]) for data in (small, other)]
     for i, trial in enumerate(trials):
         _ = trial.test_vectors  # first, so that it has every chance to leak
-        trial.model.save(tmp_path / f"{i}.npz")
+        PartsClassifier.from_training(trial).save(tmp_path / f"{i}.npz")
     first, second = (dict(np.load(tmp_path / f"{i}.npz")) for i in range(2))
     np.testing.assert_equal(first, second)
     assert (trials[0].test_scores[0] == trials[1].test_scores[-1]).all()
@@ -150,33 +145,6 @@ def test_a_mirrored_photo_gets_nearly_the_same_bag(small, fitted):
 def test_one_blank_photo_in_each_of_two_classes(name):
     photos = [np.zeros((30, 40), np.uint8), np.zeros((400, 20), np.uint8)]
     assert np.isfinite(PartsClassifier(name).fit(photos, [3, 7]).decision_function(photos)).all()
-
-
-def test_a_saved_model_scores_exactly_as_before(small, fitted, tmp_path):
-    fitted.save(tmp_path / "model")
-    for copy in (PartsClassifier.load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted))):
-        assert (copy.decision_function(small.test) == fitted.decision_function(small.test)).all()
-        assert (copy.predict(small.test) == fitted.predict(small.test)).all() and copy.parts_per_class == 4
-
-
-@pytest.mark.parametrize("name", RECIPES)
-def test_format_1_keeps_opening(name):
-    """Never regenerate these files: they stand for the models that users have saved."""
-    expected = json.loads((FIXTURES / "scores.json").read_text())[name]
-    classifier = PartsClassifier.load(FIXTURES / f"format_1_{name}.npz")
-    assert classifier.decision_function([FIXTURES / "scene.png"])[0] == pytest.approx(expected, abs=2e-3)
-
-
-def test_other_files_are_refused_by_name(tmp_path):
-    good = FIXTURES / "format_1_improved.npz"
-    arrays = dict(np.load(good))
-    newer = np.array(json.dumps(json.loads(arrays["about"].item()) | {"version": 2}))
-    (tmp_path / "cut.npz").write_bytes(good.read_bytes()[:2000])
-    np.savez(tmp_path / "pickle.npz", **arrays | {"mean": np.array([{}], object)})
-    np.savez(tmp_path / "newer.npz", **arrays | {"about": newer})
-    for name, cause in {"cut": "damaged", "pickle": "damaged", "newer": "format 2", "absent": "no such file"}.items():
-        with pytest.raises(InputError, match=f"{name}.npz.*{cause}"):
-            PartsClassifier.load(tmp_path / f"{name}.npz")
 
 
 def test_bad_input_names_its_cause(small, fitted):

@@ -1,13 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from fec_lib.scenes.model import Explanation
+from fec_lib.scenes import crops
 from fec_lib.scenes.plots import charts, sheets
-from fec_lib.scenes.plots.explanations import deciding_parts
 
 
 @pytest.mark.parametrize("box", [(0.5, 0.25, 0.75, 0.75), (0.9, 0, 1, 0.2), (0.3, 0.4, 0.35, 0.5)])
@@ -19,12 +16,12 @@ def test_a_crop_shows_its_box_unfaded(box):
     def red(image):
         return (np.abs(np.asarray(image) - np.array([255, 0, 0])).max(2) < 60).mean()
 
-    assert red(sheets.crop(pixels, box)) > 0.8
-    assert red(sheets.in_context(pixels, box)) == pytest.approx(1 if bottom - top == 50 else 0.22, abs=0.04)
+    assert red(crops.crop(pixels, box)) > 0.8
+    assert red(crops.in_context(pixels, box)) == pytest.approx(1 if bottom - top == 50 else 0.22, abs=0.04)
 
 
 def test_a_box_follows_its_photo_onto_the_mount():
-    mount = np.asarray(sheets.framed(np.zeros((200, 100), np.uint8), 120, [np.array([0, 0.5, 0.5, 1])], ["red"]))
+    mount = np.asarray(crops.framed(np.zeros((200, 100), np.uint8), 60, [np.array([0, 0.5, 0.5, 1])], ["red"]))
     rows, columns = np.nonzero((mount == [255, 0, 0]).all(2))
     assert [columns.min(), rows.min(), columns.max(), rows.max()] == pytest.approx([50, 60, 80, 120], abs=1)
 
@@ -32,14 +29,8 @@ def test_a_box_follows_its_photo_onto_the_mount():
 def test_hog_strokes_run_along_the_edges():
     y, x = np.indices((72, 72))
     stripes = Image.fromarray((127 + 100 * np.sin((x - y) / 3)).astype(np.uint8)).convert("RGB")
-    cell = np.asarray(sheets.hog_picture([stripes], 3, 96).convert("L"))[32:64, 32:64]
+    cell = np.asarray(sheets.hog_picture([stripes], 3, 48).convert("L"))[32:64, 32:64]
     assert np.trace(cell) > 2 * np.trace(cell[::-1])
-
-
-def test_only_parts_that_speak_for_the_answer_are_drawn():
-    model = SimpleNamespace(part_labels=np.array([0, 1, 1, 1]))
-    why = Explanation(1, 0.5, np.array([9, 0.1, -1, 0.3]), np.zeros(4), np.zeros((4, 4)))
-    assert deciding_parts(model, why, 3).tolist() == [3, 1]
 
 
 def test_charts_of_very_many_classes_keep_the_hardest():

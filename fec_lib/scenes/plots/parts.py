@@ -1,34 +1,20 @@
 """Pictures of clusters and parts: their members, and where they fire."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from fec_lib.scenes.crops import COLOURS, CROP, crop, framed, in_context, opened
 from fec_lib.scenes.evaluation import Trial
-from fec_lib.scenes.features.integer_product import Columns, products
-from fec_lib.scenes.plots.explanations import deciding_parts
-from fec_lib.scenes.plots.sheets import (
-    COLOURS,
-    CROP,
-    Strip,
-    Thumbnail,
-    crop,
-    framed,
-    hog_picture,
-    in_context,
-    opened,
-    sheet,
-    short,
-)
+from fec_lib.scenes.plots.sheets import Strip, Thumbnail, hog_picture, sheet, short
 from fec_lib.scenes.recipes import RECIPES
 
 
 def distances(trial: Trial, centre: np.ndarray) -> np.ndarray:
     """From a centre to every training patch, without a copy of the patches in floats."""
-    closeness = products(trial.patches.features, Columns.of(centre[None]))[:, 0] + trial.patches.offsets
+    closeness = trial.patches.closeness(centre[None])[:, 0]
     return np.sqrt(np.maximum(centre @ centre - 2 * closeness, 0))
 
 
@@ -81,7 +67,7 @@ def detections(trial: Trial, labels: np.ndarray) -> Figure:
     strips, data = [], trial.dataset
     for label in labels:
         part = int(np.argmax(trial.choice.parts.labels == label))
-        alone, thumbnails = replace(trial.encoder, centres=trial.encoder.centres[[part]]), _members(trial, part, 4, 66)
+        alone, thumbnails = trial.encoder[[part]], _members(trial, part, 4, 66)
         ranked = np.argsort(-trial.test_vectors[:, part], kind="stable")
         is_own = data.test_labels[ranked] == trial.classes[label]
         for i in (*ranked[is_own][:2], *ranked[~is_own][:1]):
@@ -109,7 +95,7 @@ def mistakes(trial: Trial, photos: np.ndarray) -> Figure:
     strips, data = [], trial.dataset
     for i in photos:
         image, why = opened(data.test[i]), trial.model.explain(trial.test_sources[i])
-        parts = deciding_parts(trial.model, why, 3)
+        parts = trial.model.deciding_parts(why, 3)
         thumbnails = [Thumbnail(framed(image, 135, why.boxes[parts]))]
         for part, colour in zip(parts, COLOURS):
             found = Thumbnail(in_context(image, why.boxes[part], colour, 78), f"{why.contributions[part]:+.3f}")

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from fec_lib.scenes.crops import COLOURS, crop, framed, opened
 from fec_lib.scenes.dataset import Dataset
 from fec_lib.scenes.features.windows import Windows
 from fec_lib.scenes.patches import FATES, FEW_EDGES, KEPT, MANY_EDGES, Sieved
 from fec_lib.scenes.photos.decoding import Photo
-from fec_lib.scenes.plots.sheets import COLOURS, Strip, Thumbnail, crop, framed, hog_picture, opened, sheet
+from fec_lib.scenes.plots.sheets import Strip, Thumbnail, hog_picture, sheet
 
 
 def class_samples(dataset: Dataset, classes: Sequence[str] | np.ndarray) -> Figure:

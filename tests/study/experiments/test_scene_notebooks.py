@@ -12,7 +12,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from fec_lib.files import read_json
-from fec_lib.scenes.model import Model
+from fec_lib.scenes.model_file import load_model
 from fec_lib.study.commands.cli import main
 from fec_lib.study.demo import demo_scenes
 from fec_lib.study.running.notebooks import NOTEBOOKS
@@ -133,7 +133,7 @@ def test_one_modified_recipe(tmp_path, recipe):
     folder = scenes(copy_demo(tmp_path / "two", "ab", [5, 5]), tmp_path / "out", recipes=recipe, parts_per_class=1)
     assert table(folder, "accuracy").method.tolist() == [recipe]
     assert f"{recipe} (modified)" in (tmp_path / "out/index.html").read_text()
-    model = Model.load(folder / "model.npz")
+    model = load_model(folder / "model.npz")
     assert model.encoder.recipe.name == recipe and len(model.part_labels) == 2
 
 
@@ -154,7 +154,7 @@ def test_a_notebook_alone_under_plain_papermill(tmp_path, monkeypatch):
     done = papermill("4_classify_scenes", tmp_path, out="here", photos_per_class=10, texture="false")
     assert done.returncode == 0, done.stderr
     assert table(tmp_path / "here", "accuracy").method.tolist() == ["paper", "improved"]
-    assert Model.load(tmp_path / "here/model.npz").encoder.recipe.texture is False
+    assert load_model(tmp_path / "here/model.npz").encoder.recipe.texture is False
 
     refused = papermill("4_classify_scenes", tmp_path, out="there", part_per_class=3)
     assert refused.returncode and "InputError: unknown parameter 'part_per_class'" in refused.stderr
