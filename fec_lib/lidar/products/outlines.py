@@ -1,0 +1,138 @@
+"""From a staircase of pixel edges to an outline of straight walls, square to each other where they nearly are."""
+
+from dataclasses import dataclass
+from math import cos, hypot, pi, radians, sin
+
+import numpy as np
+import shapely
+import shapely.affinity
+
+_SQUARE = radians(20)  # a wall this close to the building's main directions may be turned onto them
+_CORNER_CUT = 4.0  # tolerances; a shorter slanting wall between two square ones is a corner that the pixels cut off
+_LEAST_OVERLAP = 0.8  # intersection over union with the staircase; under it, straightening has gone wrong
+
+
+@dataclass
+class _Wall:
+    """A line through (x, y), at `angle` radians. `quarter` counts right angles from the main direction, if square."""
+
+    x: float
+    y: float
+    angle: float
+    length: float
+    quarter: int | None
+    end: tuple[float, float]  # of the stretch of staircase that it stands for
+
+
+def regularised(staircase: shapely.Polygon, tolerance: float) -> shapely.Polygon:
+    """The outline with straight walls. Courtyards stay, and so do walls that really slant or curve.
+
+    Parameters
+    ----------
+    staircase : Polygon
+    tolerance : float
+        Smaller bumps are noise, in the polygon's unit.
+
+    Examples
+    --------
+    >>> dented = shapely.box(0, 0, 10, 6) - shapely.box(0, 0, 0.5, 0.5) - shapely.box(4, 5.75, 5, 6)
+    >>> outline = regularised(dented, tolerance=0.6)
+    >>> len(outline.exterior.coords) - 1, round(outline.area)
+    (4, 59)
+    """
+    staircase = staircase.normalize()  # so that the result does not depend on where the ring starts
+    origin = np.array(staircase.bounds[:2])
+    rings = [_stretches(ring, origin, tolerance) for ring in (staircase.exterior, *staircase.interiors)]
+    main = _main_direction(rings[0])
+    corners = [_corners(_walls(stretches, main, tolerance), tolerance) for stretches in rings]
+    if len(corners[0]) >= 3:
+        outline = shapely.Polygon(corners[0] + origin, [ring + origin for ring in corners[1:] if len(ring) >= 3])
+        if not outline.is_valid:  # walls may cross at a narrow neck
+            parts = shapely.get_parts(shapely.make_valid(outline, method="structure", keep_collapsed=False))
+            outline = max(parts, key=shapely.area, default=shapely.Polygon())
+        common = outline.intersection(staircase).area
+        if common >= _LEAST_OVERLAP * (outline.area + staircase.area - common):
+            return outline
+    box = staircase.oriented_envelope
+    if staircase.area >= _LEAST_OVERLAP**2 * box.area and not staircase.interiors:
+        return shapely.affinity.scale(box, *[np.sqrt(staircase.area / box.area)] * 2)
+    return staircase.simplify(tolerance)
+
+
+def _stretches(ring: shapely.LinearRing, origin: np.ndarray, tolerance: float) -> list[_Wall]:
+    """Cut a ring where Douglas and Peucker would, and fit a line to each stretch by least squares."""
+    points = shapely.get_coordinates(ring)[:-1] - origin
+    farthest = np.square(points - points.mean(axis=0)).sum(axis=1).argmax()  # surely a corner
+    points = np.concatenate([points[farthest:], points[: farthest + 1]])
+    numbered = shapely.linestrings(np.column_stack([points, np.arange(len(points))]))
+    cuts = shapely.get_coordinates(shapely.simplify(numbered, tolerance, False), include_z=True)[:, 2].astype(int)
+
+    (dx, dy), (x, y) = np.diff(points, axis=0).T, (points[1:] + points[:-1]).T / 2
+    moments = np.hypot(dx, dy) * [np.ones_like(x), x, y, x * x + dx * dx / 12, x * y, y * y + dy * dy / 12]
+    sums = np.add.reduceat(moments, cuts[:-1], axis=1)
+    x, y, xx, xy, yy = sums[1:] / sums[0]
+    angle = np.arctan2(2 * (xy - x * y), (xx - x * x) - (yy - y * y)) / 2
+    length = np.hypot(*np.diff(points[cuts], axis=0).T)
+    rows = zip(x.tolist(), y.tolist(), angle.tolist(), length.tolist(), points[cuts[1:]].tolist(), strict=True)
+    return [_Wall(x, y, angle, length, None, end) for x, y, angle, length, end in rows if length]
+
+
+def _main_direction(walls: list[_Wall]) -> float:
+    """Four times an angle is the same for all walls of a rectangle. Long walls know their direction best."""
+    votes = np.array([wall.length**2 * np.exp(4j * wall.angle) for wall in walls])
+    if not len(votes):
+        return 0.0
+    agreeing = np.abs(np.angle(votes[:, None] * votes.conj())) < 2 * _SQUARE
+    sums = agreeing @ votes
+    return float(np.angle(sums[np.abs(sums).argmax()])) / 4
+
+
+def _walls(stretches: list[_Wall], main: float, tolerance: float) -> list[_Wall]:
+    """Turn stretches square where that moves them little, drop cut corners, and join what is then in line."""
+    for wall in stretches:
+        quarter = round((wall.angle - main) / (pi / 2))
+        turn = abs(wall.angle - main - quarter * pi / 2)
+        if turn < _SQUARE and wall.length / 2 * sin(turn) < tolerance:
+            wall.angle, wall.quarter = main + quarter * pi / 2, quarter % 2
+    walls: list[_Wall] = []
+    for wall in stretches:
+        if wall.quarter is None and wall.length < _CORNER_CUT * tolerance:
+            if walls:
+                walls[-1].end = (wall.x, wall.y)
+        elif walls and _in_line(walls[-1], wall, tolerance):
+            walls[-1] = _merged(walls[-1], wall)
+        else:
+            walls.append(wall)
+    if len(walls) > 1 and _in_line(walls[-1], walls[0], tolerance):
+        last = walls.pop()
+        walls[0] = _merged(last, walls[0])
+    return walls
+
+
+def _in_line(a: _Wall, b: _Wall, tolerance: float) -> bool:
+    apart = abs((b.y - a.y) * cos(a.angle) - (b.x - a.x) * sin(a.angle))
+    return a.quarter is not None and a.quarter == b.quarter and apart < tolerance
+
+
+def _merged(a: _Wall, b: _Wall) -> _Wall:
+    share = b.length / (a.length + b.length)
+    return _Wall(a.x + share * (b.x - a.x), a.y + share * (b.y - a.y), a.angle, a.length + b.length, a.quarter, b.end)
+
+
+def _corners(walls: list[_Wall], tolerance: float) -> np.ndarray:
+    """Where each wall meets the next. Walls that meet far from the staircase, or never, are joined by a step."""
+    corners = []
+    for a, b in zip(walls, walls[1:] + walls[:1], strict=True):
+        crossing = sin(b.angle - a.angle)
+        if abs(crossing) > 1e-6:
+            corner = _along(a, ((b.x - a.x) * sin(b.angle) - (b.y - a.y) * cos(b.angle)) / crossing)
+            if hypot(corner[0] - a.end[0], corner[1] - a.end[1]) < _CORNER_CUT * tolerance:
+                corners.append(corner)
+                continue
+        for wall in (a, b):
+            corners.append(_along(wall, (a.end[0] - wall.x) * cos(wall.angle) + (a.end[1] - wall.y) * sin(wall.angle)))
+    return np.array(corners).reshape(-1, 2)
+
+
+def _along(wall: _Wall, distance: float) -> tuple[float, float]:
+    return wall.x + distance * cos(wall.angle), wall.y + distance * sin(wall.angle)

@@ -1,0 +1,148 @@
+"""A survey's labelled points, parked so that any window of them can be had without reading whole tiles."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fec_lib.lidar.features.grid import cell_keys, number
+from fec_lib.lidar.io.tile import Tile
+from fec_lib.lidar.products.pixels import Grid
+from fec_lib.parallel import spread
+
+Result = TypeVar("Result")
+
+# Lengths are metres. `height` is above the ground, `label` is our class and `given` the input's.
+POINT = np.dtype(
+    [("x", "f8"), ("y", "f8"), ("z", "f4"), ("height", "f4"), ("confidence", "f4"), ("label", "u1"), ("given", "u1")],
+    align=True,
+)
+
+_BIN = 32.0  # metres; a tile's points are stored square by square
+_DENSITY_CELL = 8.0  # metres; pulses are counted in such cells
+_BLOCK_POINTS = 600_000  # pulses in a block, roughly; it bounds the memory of each core
+_LARGEST_BLOCK = 1024  # pixels a side
+_BLOCKS_IN_FLIGHT = 16
+
+
+@dataclass(frozen=True)
+class ParkedTile:
+    """One tile's points, in a file or in memory, with what is needed to find and to summarise them."""
+
+    source: Path | np.ndarray
+    bounds: np.ndarray
+    bins: np.ndarray  # (bins, 2): the south-west corner of each
+    starts: np.ndarray  # (bins + 1,): where each bin's points begin
+    pulses: tuple[np.ndarray, np.ndarray]  # the keys of cells, and the pulses in each
+
+    def touching(self, bounds: np.ndarray) -> np.ndarray:
+        """Which bins reach into [[west, south], [east, north]]."""
+        return ((self.bins <= bounds[1]) & (self.bins + _BIN >= bounds[0])).all(axis=1)
+
+    def read(self, bounds: np.ndarray) -> list[np.ndarray]:
+        """The points of those bins, in runs."""
+        changes = np.flatnonzero(np.diff(self.touching(bounds), prepend=False, append=False))
+        runs = self.starts[changes].reshape(-1, 2)
+        if isinstance(self.source, np.ndarray):
+            return [self.source[start:stop] for start, stop in runs]
+        return [np.fromfile(self.source, POINT, stop - start, offset=start * POINT.itemsize) for start, stop in runs]
+
+
+def park(
+    tile: Tile, classes: np.ndarray, height: np.ndarray, confidence: np.ndarray | None = None, path: Path | None = None
+) -> ParkedTile | None:
+    """Park the real points of a labelled tile in the file `path`, or in memory. None if it has no such point.
+
+    Examples
+    --------
+    >>> lawn = Tile(np.mgrid[:40, :40, :1].reshape(3, -1).T + 0.5, np.zeros(1600, bool), np.zeros(1600, np.uint8))
+    >>> survey = SurveyPoints([park(lawn, np.full(1600, 2), np.zeros(1600))])
+    >>> survey.spacing(), len(survey.on(Grid(0.0, 40.0, 1.0, (2, 35))))
+    (1.0, 70)
+    """
+    rows = np.flatnonzero(tile.real())
+    if not len(rows):
+        return None
+    plan = tile.xyz[:, :2] if len(rows) == len(tile.xyz) else tile.xyz[rows, :2]
+    bounds = np.array([[axis.min(), axis.max()] for axis in plan.T]).T
+    last = ~tile.early[rows]
+    pulses = np.unique(cell_keys(plan, _DENSITY_CELL)[last | ~last.any()], return_counts=True)
+    keys, bin_of = number(cell_keys(plan, _BIN))
+    rows = rows[np.argsort(bin_of.astype(np.min_scalar_type(len(keys))), kind="stable")]
+    starts = np.append(0, np.bincount(bin_of).cumsum())
+    bins = np.floor(tile.xyz[rows[starts[:-1]], :2] / _BIN) * _BIN
+    del plan, bin_of
+
+    points = np.empty(len(rows), POINT)
+    columns = dict(zip("xyz", tile.xyz.T, strict=True), height=height, label=classes, given=tile.classes)
+    for name, column in columns.items():
+        points[name] = column[rows]
+    points["confidence"] = 1 if confidence is None else confidence[rows]
+    if path:
+        path.write_bytes(points.data)
+    return ParkedTile(path or points, bounds, bins, starts, pulses)
+
+
+@dataclass(frozen=True)
+class SurveyPoints:
+    """The parked tiles of a survey. Nothing that it returns depends on how the survey was cut into tiles."""
+
+    tiles: Sequence[ParkedTile]
+
+    def bounds(self) -> np.ndarray:
+        """[[west, south], [east, north]]"""
+        return enclosing([tile.bounds for tile in self.tiles])
+
+    def spacing(self) -> float:
+        """Metres between pulses at the typical place."""
+        keys, counts = map(np.concatenate, zip(*(tile.pulses for tile in self.tiles), strict=True))
+        per_cell = np.bincount(number(keys)[1], counts)
+        typical = np.quantile(per_cell, 0.6)  # above the median, as the cells along the edge are partly empty
+        return _DENSITY_CELL / float(np.sqrt(typical))
+
+    def near(self, grid: Grid) -> "SurveyPoints":
+        """The tiles that may have points on `grid`."""
+        low, high = grid.bounds
+        overlapping = (tile for tile in self.tiles if (tile.bounds[0] <= high).all() and (tile.bounds[1] >= low).all())
+        nothing = np.empty(0, int), np.empty(0, int)
+        return SurveyPoints([replace(tile, pulses=nothing) for tile in overlapping if tile.touching(grid.bounds).any()])
+
+    def on(self, grid: Grid) -> np.ndarray:
+        """The points on `grid`, with the fields of `POINT`."""
+        found = [np.empty(0, POINT)]
+        for run in (run for tile in self.tiles for run in tile.read(grid.bounds)):
+            rows, columns = grid.place(run["x"], run["y"])
+            found.append(run.compress((rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1])))
+        return np.concatenate([run.view(f"V{POINT.itemsize}") for run in found]).view(POINT)  # plain bytes copy faster
+
+    def blocks(self, grid: Grid, multiple_of: int = 1) -> list[Grid]:
+        """`grid` in squares whose points fit in memory. Their side is a power of two, at least `multiple_of`."""
+        pixels = np.sqrt(_BLOCK_POINTS) * self.spacing() / grid.pixel
+        side = 2 ** int(np.clip(np.round(np.log2(pixels)), 2, np.log2(_LARGEST_BLOCK)))
+        return list(grid.blocks(max(side, multiple_of)))
+
+    def windows(self, pixel: float, margin: int = 0) -> list[Grid]:
+        """The blocks that have points, on a grid of `pixel` metres, each with a `margin` of pixels around it."""
+        windows = (block.padded(margin) for block in self.blocks(Grid.covering(self.bounds(), pixel, limit=np.inf)))
+        return [window for window in windows if self.near(window).tiles]
+
+    def each(self, work: Callable[..., Result], grids: Sequence[Grid], *more: Iterable[Any]) -> Iterator[Result]:
+        """Like `map(work, points on each grid, grids, *more)`, on every core or on the cluster."""
+        jobs = zip(map(self.near, grids), grids, *more, strict=True)
+        while batch := list(islice(jobs, _BLOCKS_IN_FLIGHT)):
+            yield from spread(partial(_work_on, work), batch)
+
+
+def enclosing(bounds: Sequence[np.ndarray]) -> np.ndarray:
+    """The least [[west, south], [east, north]] that holds all of `bounds`."""
+    corners = np.vstack(bounds)
+    return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+
+def _work_on(work: Callable[..., Result], job: tuple[Any, ...]) -> Result:
+    survey, grid, *more = job
+    return work(survey.on(grid), grid, *more)
