@@ -1,60 +1,99 @@
-"""A tile seen from above: values per pixel, for maps and for GeoTIFFs."""
+"""Writing rasters as Cloud-Optimised GeoTIFFs, in the input's CRS and units."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import rasterio
-from rasterio.fill import fillnodata
-from rasterio.transform import Affine
+import rasterio.shutil
+from affine import Affine
+from rasterio.windows import Window
 
-from fec_lib.lidar.features.grid import highest
-from fec_lib.lidar.io.las import Tile
-from fec_lib.lidar.terrain.ground import cell_size
+from fec_lib.lidar.classes import COLOURS
+from fec_lib.lidar.io.disk import writing_to
+from fec_lib.lidar.io.units import Units, unit_name
+from fec_lib.lidar.products.pixels import Grid
+
+# An elevation is measured from the vertical datum, and a height from the ground.
+Kind = Literal["elevation", "height", "classes"]
+
+PALETTE = {9: "#74add1", 17: "#8c8c8c"} | COLOURS  # with water and bridges
+_UNKNOWN_CLASS = "#b0b0b0"
+_CACHE = 128  # megabytes; GDAL would take a twentieth of the machine's memory
+_STEP = 1 / 1024  # of the height unit; rounding to it makes a file half as large
+_GDAL_UNITS = {"metres": "metre", "feet": "foot", "US survey feet": "US survey foot"}
 
 
-class TopView:
-    """A north-up grid over a tile, in the file's own units. Each pixel shows its highest point that is not noise."""
+class RasterFile:
+    """A raster that is being written. `writing_raster` makes one."""
 
-    def __init__(self, tile: Tile, most_pixels: int = 5000) -> None:
-        self.units, bounds = tile.units, tile.bounds()
-        spacing = tile.spacing()
-        metres = max(0.5 if spacing < 0.3 else cell_size(1.5 * spacing), np.ptp(bounds, axis=0).max() / most_pixels)
-        self.pixel = metres / self.units.xy
-        shown = np.flatnonzero(tile.inside(bounds) & (~tile.noise | tile.noise.all()))
-        column, row = np.floor(tile.xyz[shown, :2] / metres).astype(int).T
-        west, north = column.min(), row.max() + 1
-        column, row, z = column - west, north - 1 - row, tile.xyz[shown, 2]
-        tops = highest(row, column, z)
-        on_top = z == tops[row, column]
-        self._point = np.full(tops.shape, -1)
-        self._point[row[on_top], column[on_top]] = shown[on_top]
-        self.extent = tuple(self.pixel * np.array([west, west + tops.shape[1], north - tops.shape[0], north]))
+    def __init__(self, dataset: Any, grid: Grid, units: Units, kind: Kind) -> None:
+        self._dataset, self._grid, self._kind = dataset, grid, kind
+        self._metres = units.to_metres[2] if kind == "elevation" else units.z
 
-    def of(self, values: np.ndarray) -> np.ndarray:
-        """One value per point as a raster, NaN where a pixel is empty."""
-        return np.where(self._point >= 0, values[self._point], np.nan).astype(np.float32)
+    def put(self, part: Grid, values: np.ndarray) -> None:
+        """Write metres with NaN, or classes with 0, for no data, on a `part` of the grid."""
+        if self._kind == "classes":
+            stored = np.nan_to_num(values).astype(np.uint8)
+        else:
+            stored = (np.rint(values / np.float32(self._metres * _STEP)) * np.float32(_STEP)).astype(np.float32)
+        self._dataset.write(stored, 1, window=Window.from_slices(*self._grid.window(part)))
 
-    def terrain(self, tile: Tile, height: np.ndarray) -> np.ndarray:
-        """The terrain in metres, with gaps of a few pixels closed."""
-        raster = self.of(tile.xyz[:, 2] - height)
-        return fillnodata(raster, np.isfinite(raster), max_search_distance=5)
 
-    def write(self, path: Path, raster: np.ndarray, colours: dict[int, tuple[int, ...]] | None = None) -> None:
-        """Save a raster as a GeoTIFF: with `colours` as classes, otherwise as metres turned into the file's z unit."""
-        raster = np.nan_to_num(raster).astype(np.uint8) if colours else (raster / self.units.z).astype(np.float32)
-        with rasterio.open(
-            path,
-            "w",
-            driver="GTiff",
-            height=raster.shape[0],
-            width=raster.shape[1],
-            count=1,
-            dtype=raster.dtype,
-            nodata=0 if colours else np.nan,
-            crs=self.units.crs and self.units.crs.to_wkt(),
-            transform=Affine(self.pixel, 0, self.extent[0], 0, -self.pixel, self.extent[3]),
-            compress="deflate",
-        ) as file:
-            if colours:
-                file.write_colormap(1, colours)
-            file.write(raster, 1)
+@contextmanager
+def writing_raster(path: Path, grid: Grid, units: Units, kind: Kind, description: str = "") -> Iterator[RasterFile]:
+    """Yield a raster to fill part by part. It becomes a Cloud-Optimised GeoTIFF at `path` when the block ends.
+
+    Parameters
+    ----------
+    path : Path
+        In a scratch folder, as a draft is put beside it.
+    grid : Grid
+        In true metres. The file has the coordinates and the height unit that `units` describe.
+    units : Units
+    kind : {"elevation", "height", "classes"}
+        Only an elevation has the vertical CRS. Classes get a colour table.
+    description : str
+        Of the band.
+
+    Examples
+    --------
+    >>> with writing_raster(Path("dtm.tif"), grid, tile.units, "elevation") as file:  # doctest: +SKIP
+    ...     file.put(grid, terrain)
+    """
+    is_classes = kind == "classes"
+    crs = units.full_crs if kind == "elevation" else units.crs
+    draft = path.with_suffix(".draft.tif")
+    profile = {
+        "height": grid.shape[0],
+        "width": grid.shape[1],
+        "count": 1,
+        "dtype": "uint8" if is_classes else "float32",
+        "nodata": 0 if is_classes else np.nan,
+        "crs": crs and crs.to_wkt(),
+        "transform": Affine.scale(*(1 / units.to_metres[:2])) * grid.transform,
+    }
+    with writing_to(path), rasterio.Env(GDAL_CACHEMAX=_CACHE << 20):
+        with rasterio.open(draft, "w", "GTiff", tiled=True, sparse_ok=True, bigtiff="if_safer", **profile) as dataset:
+            dataset.descriptions = (description,)
+            if is_classes:
+                colours = {code: PALETTE.get(code, _UNKNOWN_CLASS) for code in range(1, 256)}
+                dataset.write_colormap(1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in colours.items()})
+            else:
+                dataset.units = (_GDAL_UNITS.get(unit_name(units.z), unit_name(units.z)),)
+                if kind == "elevation" and units.vertical:
+                    dataset.update_tags(VERTICAL_CRS=units.vertical.name)
+            yield RasterFile(dataset, grid, units, kind)
+        options = {"resampling": "nearest"} if is_classes else {"resampling": "average", "predictor": "yes"}
+        rasterio.shutil.copy(
+            draft, path, "COG", compress="deflate", level=1, bigtiff="if_safer", num_threads="all_cpus", **options
+        )
+    draft.unlink()
+
+
+def __getattr__(name: str) -> Any:
+    from fec_lib.lidar.products import top_view
+
+    return getattr(top_view, name) if name == "TopView" else object.__getattribute__(object, name)

@@ -80,7 +80,9 @@ def _described(regions: Sequence[Region], spacing: float) -> list[dict[str, Any]
         if region.outline.area < _LEAST_AREA or len(region.values) < _LEAST_PULSES:
             continue
         courtyards = [ring for ring in region.outline.interiors if shapely.Polygon(ring).area >= _LEAST_COURTYARD]
-        outline = regularised(shapely.Polygon(region.outline.exterior, courtyards), max(_LEAST_TOLERANCE, 1.2 * spacing))
+        outline = regularised(
+            shapely.Polygon(region.outline.exterior, courtyards), max(_LEAST_TOLERANCE, 1.2 * spacing)
+        )
         ground, roof, confidence = np.sort(region.values, axis=0).T.astype(float)
         ground_level, top = ground[len(ground) // 2], roof[int(_ROOF_QUANTILE * len(roof))]
         values = outline.area, ground_level, top - ground_level, confidence.mean()

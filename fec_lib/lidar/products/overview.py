@@ -90,7 +90,9 @@ def overview_of(survey: SurveyPoints, grid: Grid, gaps: Sequence[np.ndarray] = (
     inside, water = land.copy(), np.full(grid.shape, np.nan, np.float32)
     reach = max(1, round(_WIDEST_RIPPLES / 2 / grid.pixel))
     for number, (rows, columns) in enumerate(ndimage.find_objects(voids), start=1):
-        around = np.s_[max(rows.start - reach, 0) : rows.stop + reach, max(columns.start - reach, 0) : columns.stop + reach]
+        around = np.s_[
+            max(rows.start - reach, 0) : rows.stop + reach, max(columns.start - reach, 0) : columns.stop + reach
+        ]
         void = voids[around] == number
         if _is_surveyed(void, land[around], covered[around]):
             inside[around] |= void
@@ -134,7 +136,9 @@ def _water_level(void: np.ndarray, occupied: np.ndarray, ground: np.ndarray) -> 
     return level if np.mean(np.abs(bank - level) < _LEVEL_SHORE) >= _LEVEL_SHARE else np.nan
 
 
-def _with_ripples(water: np.ndarray, ground: np.ndarray, empty: np.ndarray, inside: np.ndarray, reach: int) -> np.ndarray:
+def _with_ripples(
+    water: np.ndarray, ground: np.ndarray, empty: np.ndarray, inside: np.ndarray, reach: int
+) -> np.ndarray:
     """Grow lakes over the returns from their own surface, and give the parts that this joins one level."""
     lake = np.isfinite(water)
     if not lake.any():

@@ -116,7 +116,9 @@ class SurveyPoints:
         found = [np.empty(0, POINT)]
         for run in (run for tile in self.tiles for run in tile.read(grid.bounds)):
             rows, columns = grid.place(run["x"], run["y"])
-            found.append(run.compress((rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1])))
+            found.append(
+                run.compress((rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1]))
+            )
         return np.concatenate([run.view(f"V{POINT.itemsize}") for run in found]).view(POINT)  # plain bytes copy faster
 
     def blocks(self, grid: Grid, multiple_of: int = 1) -> list[Grid]:

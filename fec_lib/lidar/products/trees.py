@@ -66,7 +66,9 @@ def _block_trees(spacing: float, margin: int, points: np.ndarray, grid: Grid) ->
     tallest = np.zeros(len(rows) + 1, np.float32)
     np.maximum.at(tallest, crowns, heights[leafy])
     area = np.bincount(crowns, heights[leafy] >= _CROWN_BASE * tallest[crowns])[1:] * grid.pixel**2
-    in_core = (np.minimum(rows, columns) >= margin) & (rows < grid.shape[0] - margin) & (columns < grid.shape[1] - margin)
+    in_core = (
+        (np.minimum(rows, columns) >= margin) & (rows < grid.shape[0] - margin) & (columns < grid.shape[1] - margin)
+    )
     return np.array([*grid.centres(rows, columns), tallest[1:], area])[:, in_core & (area >= _LEAST_CROWN)]
 
 

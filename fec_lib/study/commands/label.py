@@ -162,8 +162,10 @@ def grouping(groups: Sequence[Sequence[Path]]) -> list[str]:
     >>> grouping([[Path("a.laz"), Path("b.laz")], [Path("c.laz")]])
     ['labelled together, as neighbours: a.laz, b.laz', 'labelled alone: c.laz']
     """
-    sentences = [f"labelled together, as neighbours: {', '.join(map(str, group))}" for group in groups if group[1:]]
-    alone = [group[0] for group in groups if not group[1:]]
+    one_folder = len({tile.parent for group in groups for tile in group}) == 1
+    named = [[tile.name if one_folder else str(tile) for tile in group] for group in groups]
+    sentences = [f"labelled together, as neighbours: {', '.join(group)}" for group in named if len(group) > 1]
+    alone = [group[0] for group in named if len(group) == 1]
     return sentences + [f"labelled alone: {listed(alone)}"] * bool(alone)
 
 
