@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 
 from fec_lib.errors import InputError
-from fec_lib.parallel import spread
 from fec_lib.recipe import checked
 from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
 from fec_lib.scenes.encoding import Encoder
+from fec_lib.scenes.features.backbone import all_tokens, pinned
 from fec_lib.scenes.features.whitening import Whitening, fit_whitening
-from fec_lib.scenes.features.windows import Source, source_of, with_photo
+from fec_lib.scenes.features.windows import Source
 from fec_lib.scenes.model import Model
 from fec_lib.scenes.patches import Patches, select_patches
 from fec_lib.scenes.photos.decoding import Photo
@@ -51,10 +51,11 @@ class Training:
         if memo is not uncached and not fingerprint:
             raise InputError("a cache needs a fingerprint of the photos and their labels")
         check_size(len(photos), recipe.svm_loss)
-        self.photos, self.recipe, self.seed = photos, recipe, checked("seed", seed, int, 0)
+        self.photos, self.recipe, self.seed = photos, pinned(recipe), checked("seed", seed, int, 0)
         self.held_out = validation_photos(self.labels, recipe, self.seed)
         self.seconds: dict[str, float] = {}
-        self._memo, self._fingerprint = memo, fingerprint
+        self._memo = uncached if callable(recipe.features) else memo  # No key can stand for a function.
+        self._fingerprint = fingerprint
 
     def step(self, name: str, stage: str, compute: Callable[[], T], also: object = None) -> T:
         """The remembered or computed result of a step in one of the recipe's `STAGES`. `also` joins its key."""
@@ -67,8 +68,8 @@ class Training:
         if self.recipe.features == "hog":
             return photos
         key = (fingerprint, self.recipe.settings_up_to("tokens"))
-        tokens, self.seconds[name] = self._memo("scenes.tokens", key, partial(_tokens, photos, self.recipe))
-        return list(map(with_photo, tokens, photos))
+        tokens, self.seconds[name] = self._memo("scenes.tokens", key, partial(all_tokens, photos, self.recipe))
+        return [found._replace(photo=photo) for found, photo in zip(tokens, photos)]
 
     @cached_property
     def sources(self) -> Sequence[Source]:
@@ -119,8 +120,3 @@ class Training:
             "svm", "svm", partial(fit_svm, [self.vectors], self.labels, self.recipe.svm_loss, self.recipe.C)
         )
         return Model(self.classes, self.choice.parts.labels, self.encoder, svm)
-
-
-def _tokens(photos: Sequence[Photo], recipe: SceneRecipe) -> list[Source]:
-    """Without their photos, whose paths must not be stored."""
-    return [with_photo(tokens, "") for tokens in spread(partial(source_of, recipe=recipe), photos)]

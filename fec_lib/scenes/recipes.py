@@ -1,5 +1,6 @@
 """The settings of the scene pipeline, and the two recipes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -31,8 +32,10 @@ class SceneRecipe(Recipe):
     A saved model that lacks a setting gets the default below, so a default must never change.
     """
 
-    features: Literal["hog", "dinov2"] = setting("hog", "HOG cells, or the tokens of a pretrained backbone")
-    tokens_across: int = setting(12, "dinov2: tokens along each side of a photo", 4, 37)
+    features: str | Callable = setting("hog", "hog, dinov2, or a Hugging Face model by name or folder")  # noqa: RUF009
+    revision: str = setting("", "backbone: the version of its weights; training fills in the present one")
+    tokens_across: int = setting(12, "backbone: tokens along each side of a photo", 4, 37)
+    eight_bit: bool = setting(False, "backbone: multiply in 8 bits on a CPU, which is faster, rather than in 16")
 
     short_side: int = setting(300, "the photo's short side, in the pixels in which patches are measured", 32, 1000)
     smallest_patch: int = setting(80, "side of the smallest patch, in pixels", 16, 1000)
@@ -69,14 +72,15 @@ class SceneRecipe(Recipe):
         "cosine", "a part's answer to a window: squared cosine, radius minus distance, or 1 inside its ball"
     )
     mirror_grid: bool = setting(False, "average the left and right quarters, as a mirrored photo is the same scene")
-    global_token: bool = setting(True, "dinov2: join the parts with the backbone's global token")
+    global_token: bool = setting(True, "backbone: join the parts with the backbone's global token")
 
     svm_loss: Literal["hinge", "squares"] = setting("hinge", "the usual linear SVM, or the least-squares one")
     C: float = setting(10.0, "the SVM's penalty on errors, for features of total variance 1", 1e-4, 1e4)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.features == "dinov2" and self.window_cells > self.tokens_across:
+        is_pretrained = self.features != "hog" and not callable(self.features)
+        if is_pretrained and self.window_cells > self.tokens_across:
             raise InputError(f"window_cells ({self.window_cells}) must not exceed tokens_across ({self.tokens_across})")
         if self.smallest_patch > self.short_side:
             raise InputError(f"smallest_patch ({self.smallest_patch}) must not exceed short_side ({self.short_side})")

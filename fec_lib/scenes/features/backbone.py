@@ -1,126 +1,150 @@
-"""Tokens of DINOv2-small (Oquab et al. 2023), the pretrained alternative to HOG cells. Needs the `deep` extra.
-
-The forward pass is written out: transformers takes seconds to import, and its model cannot keep float32 sums
-between 16-bit products. A test checks the two against each other.
-"""
+"""The alternative to HOG cells: a grid of tokens from a pretrained model, or from the user's own function."""
 
 import threading
-from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from PIL import Image
-from threadpoolctl import ThreadpoolController
 
 from fec_lib.errors import InputError
-from fec_lib.scenes.features.integer_product import Columns, Rows, products
-from fec_lib.scenes.photos.decoding import Photo, read_photo
+from fec_lib.parallel import spread
+from fec_lib.scenes.features.checkpoints import ALIASES, Checkpoint, find_checkpoint
+from fec_lib.scenes.photos.decoding import MAX_PIXELS, Photo, read_photo
+from fec_lib.scenes.recipes import SceneRecipe
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from fec_lib.scenes.features.network import Network
 
-MODEL = "facebook/dinov2-small"
-WIDTH = 384
-_TOKEN_PIXELS, _LAYERS, _HEADS, _TRAINED_SIDE = 14, 12, 6, 37
-_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
+_HALF_RANGE = float(np.finfo(np.float16).max)
 _loading = threading.Lock()
-_thread_pools = cache(ThreadpoolController)
 
 
-def photo_tokens(photo: Photo, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Patch tokens, float16 [side, side, 384], and the global token, float32 [384].
+class Tokens(NamedTuple):
+    """What a backbone makes of a photo. It is slow to make, so the pipeline keeps it."""
 
-    The photo is squeezed whole into a square and runs alone on one core, which is as fast as a batch and makes
-    its tokens independent of the other photos.
+    grid: np.ndarray  # [rows, columns, width]
+    overall: np.ndarray  # [width] the global token
+    photo: Photo
+
+
+def pinned(recipe: SceneRecipe) -> SceneRecipe:
+    """The recipe with the exact version of its backbone, which is downloaded if need be.
+
+    Parameters
+    ----------
+    recipe : SceneRecipe
+
+    Returns
+    -------
+    SceneRecipe
+        With `revision` filled in, and a folder's path made absolute. HOG and functions need neither.
+
+    Examples
+    --------
+    >>> pinned(SceneRecipe("plain", features="dinov2")).revision  # doctest: +SKIP
+    'ed25f3a31f01632728cabb09d1542f84ab7b0056'
     """
-    size = side * _TOKEN_PIXELS
-    pixels = np.asarray(read_photo(photo, size).resize((size, size), Image.Resampling.BICUBIC))
-    squares = ((pixels - _MEAN) / _STD).reshape(side, _TOKEN_PIXELS, side, _TOKEN_PIXELS, 3).transpose(0, 2, 4, 1, 3)
-    with _loading:
-        weights, positions = _weights(), _positions(side)
-    # Torch may have been imported after `spread` set its limits, and resets them on a thread's first use.
-    import torch
-
-    torch.get_num_threads()
-    with _thread_pools().limit(limits=1, user_api="openmp"):
-        found = _forward(squares.reshape(side * side, -1), weights, positions)
-    return found[1:].reshape(side, side, WIDTH).astype(np.float16), found[0].copy()
+    if recipe.features == "hog" or callable(recipe.features):
+        return recipe
+    checkpoint = _checkpoint(recipe.features, recipe.revision)
+    return replace(recipe, features=checkpoint.name, revision=checkpoint.revision)
 
 
-@cache
-def weights_folder() -> Path:
-    """Where the weights are, after downloading them if need be, or one line that says what to do."""
-    if not all(map(find_spec, ("torch", "huggingface_hub", "safetensors"))):
-        raise InputError("features 'dinov2' need the deep extra: in the checkout, run pip install '.[deep]'")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def photo_tokens(photo: Photo, recipe: SceneRecipe) -> Tokens:
+    """Describe a photo with the recipe's `features`: a Hugging Face model, or a function.
 
-    try:
-        file = try_to_load_from_cache(MODEL, "model.safetensors")
-        return Path(file if isinstance(file, str) else hf_hub_download(MODEL, "model.safetensors")).parent
-    except Exception as error:  # the hub's errors and its HTTP client's share no base
-        remedy = f"run `hf download {MODEL}` once with a connection, or set HF_HOME to a folder that has them"
-        raise InputError(f"the weights of {MODEL} could not be downloaded: {remedy}") from error
+    Parameters
+    ----------
+    photo : path, PIL image or array
+    recipe : SceneRecipe
 
+    Returns
+    -------
+    Tokens
 
-@cache
-def _weights() -> dict[str, "Tensor"]:
-    file = weights_folder() / "model.safetensors"  # first, since it explains a missing extra
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
-    try:
-        return load_file(file)
-    except SafetensorError as error:
-        raise InputError(f"{file} is damaged: run `hf download {MODEL} --force-download`") from error
-
-
-@cache
-def _linear(name: str) -> Callable[["Tensor"], "Tensor"]:
-    """A layer in 16 bits: bfloat16 where the processor multiplies it, and otherwise integers."""
-    import torch
-
-    weight, bias = _weights()[f"{name}.weight"], _weights()[f"{name}.bias"]
-    if torch.cpu._is_avx512_bf16_supported():
-        weight, bias = weight.bfloat16(), bias.bfloat16()
-        return lambda x: torch.nn.functional.linear(x.bfloat16(), weight, bias)
-    columns = Columns.of(weight.numpy())
-    return lambda x: torch.from_numpy(products(Rows.of(x.numpy()), columns)).add_(bias)
-
-
-@cache
-def _positions(side: int) -> "Tensor":
-    """What each token starts from: its place, plus the class token or the projection's bias."""
-    import torch
-
-    weights = _weights()
-    trained = weights["embeddings.position_embeddings"][0]
-    grid = trained[1:].T.reshape(1, WIDTH, _TRAINED_SIDE, _TRAINED_SIDE)
-    places = torch.nn.functional.interpolate(grid, (side, side), mode="bicubic").reshape(WIDTH, -1).T
-    bias = weights["embeddings.patch_embeddings.projection.bias"]
-    return torch.cat([trained[:1] + weights["embeddings.cls_token"][0], places + bias])
-
-
-def _forward(squares: np.ndarray, weights: dict[str, "Tensor"], positions: "Tensor") -> np.ndarray:
-    import torch
-    from torch.nn import functional
-
-    def norm(x: "Tensor", name: str) -> "Tensor":
-        return functional.layer_norm(x, (WIDTH,), weights[f"{name}.weight"], weights[f"{name}.bias"], 1e-6)
-
-    x = positions.clone()
-    x[1:] += torch.from_numpy(squares) @ weights["embeddings.patch_embeddings.projection.weight"].flatten(1).T
-    for layer in (f"encoder.layer.{i}" for i in range(_LAYERS)):
-        normed = norm(x, f"{layer}.norm1")
-        query, key, value = (
-            _linear(f"{layer}.attention.attention.{role}")(normed).view(len(x), _HEADS, -1).transpose(0, 1)
-            for role in ("query", "key", "value")
+    Examples
+    --------
+    >>> every_tenth_pixel = SceneRecipe("plain", features=lambda pixels: pixels[::10, ::10])
+    >>> photo_tokens(np.zeros((60, 80, 3), np.uint8), every_tenth_pixel).grid.shape
+    (6, 8, 3)
+    """
+    if callable(recipe.features):
+        grid = _from_function(recipe.features, photo)
+        overall = grid.mean((0, 1))
+    else:
+        with _loading:
+            network = _network(recipe.features, recipe.revision, recipe.tokens_across, recipe.eight_bit)
+        grid, overall = network.tokens(photo)
+        grid = grid.clip(-_HALF_RANGE, _HALF_RANGE).astype(np.float16)  # Every photo's grid stays in memory.
+    if min(grid.shape[:2]) < recipe.window_cells:
+        raise InputError(
+            f"the features have the shape {grid.shape}, but window_cells is {recipe.window_cells}, "
+            "so [rows, columns, dimensions] needs at least that many rows and columns"
         )
-        attention = (query * (WIDTH // _HEADS) ** -0.5 @ key.mT).softmax(-1)
-        mixed = (attention @ value).transpose(0, 1).reshape(-1, WIDTH)
-        x.addcmul_(_linear(f"{layer}.attention.output.dense")(mixed), weights[f"{layer}.layer_scale1.lambda1"])
-        hidden = functional.gelu(_linear(f"{layer}.mlp.fc1")(norm(x, f"{layer}.norm2")))
-        x.addcmul_(_linear(f"{layer}.mlp.fc2")(hidden), weights[f"{layer}.layer_scale2.lambda1"])
-    return norm(x, "layernorm").numpy()
+    return Tokens(grid, overall, photo)
+
+
+def all_tokens(photos: Sequence[Photo], recipe: SceneRecipe) -> list[Tokens]:
+    """`photo_tokens` for each photo, on every core. The photos are left out, as their paths must not be cached.
+
+    Parameters
+    ----------
+    photos : sequence of paths, PIL images or arrays
+    recipe : SceneRecipe
+
+    Examples
+    --------
+    >>> recipe = SceneRecipe("plain", features=lambda pixels: pixels)
+    >>> [tokens.overall.tolist() for tokens in all_tokens([np.zeros((9, 9))], recipe)]
+    [[0.0, 0.0, 0.0]]
+    """
+    found = spread(partial(_without_photo, recipe), photos)
+    widths = sorted({len(tokens.overall) for tokens in found})
+    if len(widths) > 1:
+        raise InputError(
+            f"the features function gave {widths[0]} dimensions for one photo and {widths[-1]} for another; "
+            "the last axis of its [rows, columns, dimensions] array must not vary"
+        )
+    return found
+
+
+def _without_photo(recipe: SceneRecipe, photo: Photo) -> Tokens:
+    return photo_tokens(photo, recipe)._replace(photo="")
+
+
+def _from_function(function: Callable, photo: Photo) -> np.ndarray:
+    result = function(np.array(read_photo(photo, MAX_PIXELS)))
+    if hasattr(result, "detach"):  # A torch tensor, perhaps on a GPU.
+        result = result.detach().float().cpu().numpy()
+    wanted = "the features function must return a [rows, columns, dimensions] array of finite numbers"
+    try:
+        grid = np.array(result, np.float32)
+    except (TypeError, ValueError):
+        raise InputError(f"{wanted}, not a {type(result).__name__}") from None
+    if grid.ndim != 3 or not grid.size:
+        raise InputError(f"{wanted}, not {'None' if result is None else f'one of shape {grid.shape}'}")
+    if not np.isfinite(grid).all():
+        raise InputError(f"{wanted}, but it gave NaN or infinity")
+    return grid
+
+
+def _checkpoint(name: str, revision: str) -> Checkpoint:
+    return find_checkpoint(name, revision, partial(_check_config, name))
+
+
+def _check_config(name: str, folder: Path) -> None:
+    if name not in ALIASES:  # These are known, and a cached run need not spend seconds on importing transformers.
+        from fec_lib.scenes.features.network import vision_config
+
+        vision_config(folder, name)
+
+
+@lru_cache(2)  # Each holds a model's weights.
+def _network(name: str, revision: str, tokens_across: int, eight_bit: bool) -> "Network":
+    checkpoint = _checkpoint(name, revision)  # First, since it explains a missing extra.
+    from fec_lib.scenes.features.network import Network
+
+    return Network(checkpoint, tokens_across, eight_bit)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fec_lib.scenes.dataset import Dataset, load_dataset
+from fec_lib.scenes.features.backbone import pinned
+from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.study.cache import Cache
 
 _SPLIT_PARAMETERS = ("split", "fold", "seed", "photos_per_class")
@@ -54,10 +56,8 @@ def validate(path: str | os.PathLike, parameters: Mapping[str, Any]) -> list[str
         The data set's `remarks`.
     """
     dataset = _load(path, parameters)
-    if parameters.get("features") == "dinov2":
-        from fec_lib.scenes.features.backbone import weights_folder
-
-        weights_folder()
+    if chosen := {name: parameters[name] for name in ("features", "revision") if parameters.get(name) is not None}:
+        pinned(SceneRecipe("chosen", **chosen))
     return remarks(dataset)
 
 

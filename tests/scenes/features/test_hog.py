@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist
 from skimage import data, feature
 
 from fec_lib.scenes import patches
-from fec_lib.scenes.features import hog
+from fec_lib.scenes.features import gradients, hog, texture
 from fec_lib.scenes.features.whitening import Whitening, fit_whitening
 from fec_lib.scenes.features.windows import Windows
 from fec_lib.scenes.recipes import RECIPES, scene_recipe
@@ -20,15 +20,15 @@ def test_gradient_histograms_match_scikit_image():
     fine = feature.hog(gray.astype(float), 180, (8, 8), (1, 1), block_norm="L1", feature_vector=False)[:, :, 0, 0]
     apart = np.abs((np.arange(180)[:, None] + 0.5 - 20 * np.arange(9) + 90) % 180 - 90)
     expected = fine @ (1 - apart / 20).clip(0)  # one-degree bins, shared between our nine orientations
-    ours = hog.gradient_histograms(gray, 8).reshape(12, 12, 2, 9).sum(2)
+    ours = gradients.gradient_histograms(gray, 8).reshape(12, 12, 2, 9).sum(2)
     # scikit-image keeps one component of the gradient on the border, where we keep none.
     assert (ours / ours.sum(2, keepdims=True))[1:-1, 1:-1] == pytest.approx(expected[1:-1, 1:-1], abs=0.02)
 
 
 def test_a_step_edge_votes_for_its_own_direction():
     step = np.repeat(np.array([[0, 80]], np.uint8), 12, axis=1).repeat(24, axis=0)
-    assert hog.gradient_histograms(step, 8)[1, 1] == pytest.approx(20 * (np.arange(18) == 0))
-    assert hog.gradient_histograms(80 - step, 8)[1, 1] == pytest.approx(20 * (np.arange(18) == 9))
+    assert gradients.gradient_histograms(step, 8)[1, 1] == pytest.approx(20 * (np.arange(18) == 0))
+    assert gradients.gradient_histograms(80 - step, 8)[1, 1] == pytest.approx(20 * (np.arange(18) == 9))
 
 
 def test_patterns_match_plain_numpy():
@@ -39,7 +39,7 @@ def test_patterns_match_plain_numpy():
     for marked in (ring > 2, ring < -2):
         shape = np.where((marked != np.roll(marked, 1, 0)).sum(0) <= 2, marked.sum(0), 9)
         expected += list(np.bincount(shape.ravel(), minlength=10) / 64)
-    assert hog.pattern_histograms(gray, 8)[1, 1] == pytest.approx(expected)
+    assert texture.pattern_histograms(gray)[2:4, 2:4].mean((0, 1)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("side", [3, 4])
