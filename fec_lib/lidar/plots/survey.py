@@ -94,7 +94,7 @@ def terrain_map(folder: Path, to_metres: Sequence[float], unit: str) -> Figure:
 def _read(path: Path) -> tuple[np.ndarray, tuple[float, float, float, float]]:
     with rasterio.open(path) as file:
         shrink = max(max(file.shape) / _MOST_PIXELS, 1)
-        raster = file.read(1, out_shape=[max(round(side / shrink), 2) for side in file.shape])
+        raster = file.read(1, out_shape=tuple(max(round(side / shrink), 2) for side in file.shape))
         return raster, (file.bounds.left, file.bounds.right, file.bounds.bottom, file.bounds.top)
 
 

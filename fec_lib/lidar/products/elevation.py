@@ -94,8 +94,10 @@ def canopy(points: np.ndarray, index: np.ndarray, height: np.ndarray, grid: Grid
     tops[tops < grid.highest(index[roofed], height[roofed])] = 0
     if grid.pixel < _PIXEL_SPACINGS * spacing:  # many pixels have no point
         tops = tops[_nearest(grid.total(index) > 0, _REACH * spacing / grid.pixel)]
-    widest = max(_PIT, 2 * spacing) / grid.pixel
-    return ndimage.grey_closing(tops, size=2 * round(widest / 2 + 0.01) + 1)
+    radius = int(max(_PIT, 2 * spacing) / grid.pixel / 2 + 0.25)
+    if radius:
+        return ndimage.grey_closing(tops, size=2 * radius + 1)
+    return np.maximum(tops, ndimage.median_filter(tops, size=3))  # a pit is then a single pixel
 
 
 def _block_rasters(spacing: float, points: np.ndarray, grid: Grid, overview: Overview) -> Rasters:

@@ -25,7 +25,7 @@ _LEAST_COVER = 0.15  # of it lies within the bounds of tiles; a missing tile has
 # A void is a lake if all of these hold.
 _LEAST_LAKE = 100.0  # square metres; smaller ones are shadows and puddles
 _LEAST_BANK = 0.5  # of its shore shows ground; a dark roof's shows none
-_LEVEL_QUANTILE = 0.1  # of the shore's heights is the water level; the lowest few may be noise
+_LEVEL_QUANTILE = 0.05  # of the shore's heights is the water level; the lowest few may be noise
 _LEVEL_SHORE = 0.5  # metres; so close to that level lies
 _LEVEL_SHARE = 0.3  # this share of the shore, the rest being banks and quays
 
@@ -143,7 +143,8 @@ def _with_ripples(
     lake = np.isfinite(water)
     if not lake.any():
         return water
-    patches, _ = ndimage.label(_closed(lake | (empty & ndimage.maximum_filter(lake, 4 * reach + 1)), reach) & inside)
+    empty_nearby = empty & ndimage.maximum_filter(lake, 4 * reach + 1)
+    patches, _ = ndimage.label(ndimage.binary_fill_holes(_closed(lake | empty_nearby, reach)) & inside)
     grown = water.copy()
     for number, box in enumerate(ndimage.find_objects(patches), start=1):
         patch = patches[box] == number

@@ -9,6 +9,7 @@ from affine import Affine
 from fec_lib.errors import InputError
 
 MAX_PIXELS = 1_000_000_000  # in one raster: 250 square kilometres at half a metre
+_ROUNDING = 1e-6  # of a pixel; a tile that ends on a grid line must not gain a row by an error of rounding
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Grid:
     def covering(bounds: np.ndarray, pixel: float, limit: float = MAX_PIXELS) -> "Grid":
         """The grid over [[west, south], [east, north]] whose lines are multiples of `pixel`."""
         (left, bottom), (right, top) = bounds
-        west, north = float(np.floor(left / pixel) * pixel), float(np.ceil(top / pixel) * pixel)
-        rows, columns = int((north - bottom) / pixel) + 1, int((right - west) / pixel) + 1
+        west, north = float(np.floor(left / pixel + _ROUNDING) * pixel), float(np.ceil(top / pixel - _ROUNDING) * pixel)
+        rows, columns = (max(1, int(np.ceil(side / pixel - _ROUNDING))) for side in (north - bottom, right - west))
         if rows * columns > limit:
             raise InputError(
                 f"{right - left:,.0f} x {top - bottom:,.0f} m at a resolution of {pixel:g} m are {rows * columns:,} "
