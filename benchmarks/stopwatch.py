@@ -1,11 +1,11 @@
-"""Whole commands timed in fresh processes, with their peak memory, and the inputs that the benchmark builds."""
+"""Whole commands timed in fresh processes, with their peak memory."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,23 +13,6 @@ from typing import NamedTuple
 import psutil
 
 from fec_lib.errors import FecError
-from fec_lib.scenes.dataset import Dataset
-
-FEC_STUDY = ("-m", "fec_lib.study.commands.cli")
-# What a user would write. Like the peers, it takes a folder with MIT Indoor 67's layout and prints its accuracy.
-FIT_AND_PREDICT = """
-import sys
-from pathlib import Path
-import numpy as np
-from fec_lib import PartsClassifier
-
-root = Path(sys.argv[1])
-train, test = ((root / f"{side}Images.txt").read_text().splitlines() for side in ("Train", "Test"))
-labels, truth = (np.array([line.split("/")[0] for line in lines]) for lines in (train, test))
-classifier = PartsClassifier(features=sys.argv[2]).fit([root / "Images" / line for line in train], labels)
-answers = classifier.predict([root / "Images" / line for line in test])
-print(100 * np.mean([np.mean(answers[truth == label] == label) for label in set(truth)]), "%")
-"""
 
 
 class Timing(NamedTuple):
@@ -43,9 +26,9 @@ class Timing(NamedTuple):
         return float(self.printed.rpartition("%")[0].split()[-1])
 
 
-def run_python(*arguments: object, cache: Path | None = None) -> Timing:
-    """Run this interpreter with these arguments. `cache` replaces the user's cache folder."""
-    environment = os.environ | ({"XDG_CACHE_HOME": str(cache)} if cache else {})
+def run_python(*arguments: object, environment: Mapping[str, str] | None = None) -> Timing:
+    """Run this interpreter with these arguments, and with these environment variables added."""
+    environment = {**os.environ, **(environment or {})}
     with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
         process = subprocess.Popen(
@@ -64,20 +47,7 @@ def run_python(*arguments: object, cache: Path | None = None) -> Timing:
         return Timing(seconds, peak / 1e9, printed.read())
 
 
-def link_photos(folder: Path, sides: Mapping[str, Sequence[tuple[Path, str]]]) -> Path:
-    """A data set in MIT Indoor 67's layout, of links. `sides` gives "Train" and "Test" their photos and classes."""
-    for side, photos in sides.items():
-        lines = [f"{label}/{side}_{number:06}{photo.suffix}" for number, (photo, label) in enumerate(photos)]
-        for line, (photo, _) in zip(lines, photos):
-            (folder / "Images" / line).parent.mkdir(parents=True, exist_ok=True)
-            (folder / "Images" / line).symlink_to(photo.resolve())
-        (folder / f"{side}Images.txt").write_text("\n".join(lines))
-    return folder
-
-
-def as_one(datasets: Sequence[Dataset]) -> dict[str, list[tuple[Path, str]]]:
-    """The `sides` of one or more data sets together, with each class prefixed by its set."""
-    return {
-        "Train": [(p, f"{data.name}_{label}") for data in datasets for p, label in zip(data.train, data.train_labels)],
-        "Test": [(p, f"{data.name}_{label}") for data in datasets for p, label in zip(data.test, data.test_labels)],
-    }
+def run_command(*arguments: object, cache: Path | None = None) -> Timing:
+    """Run `fec-study`. `cache` replaces the user's cache folder."""
+    environment = {"XDG_CACHE_HOME": str(cache)} if cache else {}
+    return run_python("-m", "fec_lib.study.commands.cli", *arguments, environment=environment)

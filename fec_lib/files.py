@@ -190,6 +190,12 @@ class OutputFolder:
             del ledger[place]
         write_json(self.path / LEDGER, ledger | new)
 
+    def adopt(self, places: Iterable[str]) -> None:
+        """Count files as ours, as they are now. Only for files of which another copy is known to be safe."""
+        with self.lock():
+            marks = {place: [_mark(self.path / place, None)] for place in places}
+            write_json(self.path / LEDGER, self._ledger() | marks)
+
     def lock(self) -> FileLock:
         """Held while files change over. A thread that holds it may take it again."""
         return FileLock(self.path / ".fec-study.lock", is_singleton=True)

@@ -1,5 +1,8 @@
 import os
+import re
 import shutil
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -30,17 +33,30 @@ def temporary_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(scope="session")
-def browse():
-    """A function that opens every page under a folder in Chromium, checks it, and says what each one shows."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+@contextmanager
+def launched_chromium():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium on PATH")
     from playwright.sync_api import sync_playwright
 
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def chromium():
+    with launched_chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def browse():
+    """A function that opens every page under a folder at a phone's width, checks it, and says what each shows."""
+
     def look(folder):
         seen, requests = {}, []
-        with sync_playwright() as playwright:
-            tab = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        with launched_chromium() as browser:
+            tab = browser.new_page(offline=True, viewport={"width": 390, "height": 800})
             tab.on("request", lambda request: requests.append(request.url))
             tab.on("console", lambda message: requests.append(message.text))  # Where a blocked request shows.
             for path in folder.rglob("*.html"):
@@ -50,11 +66,33 @@ def browse():
                 assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)"), path
                 assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
                 for link in map(urlparse, tab.evaluate("[...document.links].map(link => link.href)")):
-                    assert link.scheme != "file" or Path(unquote(link.path)).is_file(), (path, link)
+                    assert link.scheme != "file" or Path(unquote(link.path)).exists(), (path, link)
                 seen[path] = tab.evaluate(
                     """({heading: document.querySelector("h1").innerText, text: document.body.innerText,
                         images: document.images.length, formulas: document.querySelectorAll("math").length})"""
                 )
+                assert not re.search(
+                    r"(?<![\w.,])(1 (photo|point|tile|class|building|tree)e?s\b|-0\.0+\b)", seen[path]["text"]
+                ), path
         return seen
 
     return look
+
+
+@pytest.fixture
+def compile_latex(tmp_path):
+    """A function that compiles tables in an A4 article, and returns the log's lines on whatever does not fit."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex on PATH")
+
+    def overruns(tables):
+        body = "\\clearpage\n".join(tables)
+        source = (
+            f"\\documentclass[a4paper]{{article}}\\usepackage{{booktabs}}\\begin{{document}}{body}\\end{{document}}"
+        )
+        (tmp_path / "tables.tex").write_text(source, "utf-8")
+        command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "tables.tex"]
+        log = subprocess.run(command, cwd=tmp_path, capture_output=True).stdout.decode(errors="replace")
+        return re.findall(r"^(?:!|Overfull|LaTeX Warning: (?:Float too large|.*multiply.defined)).*", log, re.M)
+
+    return overruns

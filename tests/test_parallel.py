@@ -43,3 +43,8 @@ def test_an_error_reaches_the_caller_and_restores_the_limits():
 def test_another_joblib_backend_gives_the_same():
     with joblib.parallel_config(backend="sequential"):
         assert spread(partial(np.multiply, 2), range(11)) == list(range(0, 22, 2))
+
+
+def test_one_job_means_this_thread():
+    with joblib.parallel_config(n_jobs=1):
+        assert set(spread(lambda _: threading.get_ident(), range(8))) == {threading.get_ident()}

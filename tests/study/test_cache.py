@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -45,10 +46,10 @@ def test_steps_and_keys_are_kept_apart():
         ("scenes/baselines/llc.py", True),
         ("study/experiments/methods.py", True),
         ("parallel.py", True),
-        ("scenes/plots.py", False),
+        ("study/any_new_file.py", True),
         ("scenes/plots/gallery.py", False),
         ("lidar/terrain.py", False),
-        ("study/site.py", False),
+        ("study/report/site.py", False),
     ],
 )
 def test_only_the_algorithms_source_counts(library, edited, recomputed):
@@ -78,7 +79,7 @@ def test_an_interrupted_write_leaves_nothing(monkeypatch):
     def interrupt(file):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(cache, "_checksum", interrupt)
+    monkeypatch.setattr(cache, "checksum", interrupt)
     with pytest.raises(KeyboardInterrupt):
         Cache()("lidar.step", 1, lambda: np.zeros(1000))
     assert cache.cache_size() == 0
@@ -95,3 +96,18 @@ def test_the_command_shows_the_size_and_clears(capsys):
     assert main(["cache"]) == 0 and "2.0 MB" in capsys.readouterr().out
     assert main(["cache", "clear"]) == 0 and "0.0 MB" in capsys.readouterr().out
     assert Cache()("lidar.step", 1, lambda: "fresh")[0] == "fresh"
+
+
+def test_the_entries_used_longest_ago_make_room(monkeypatch):
+    monkeypatch.setenv("FEC_STUDY_CACHE_GB", "0.0025")
+    for key in (1, 2, 1, 3):
+        Cache()("lidar.step", key, lambda: np.zeros(125_000))
+        time.sleep(0.02)  # File times are coarse.
+    Cache()("lidar.step", "too large", lambda: np.zeros(500_000))
+    assert 2e6 < cache.cache_size() < 2.5e6
+    Cache()("lidar.step", 1, never), Cache()("lidar.step", 3, never)
+
+
+def test_the_order_of_a_keys_fields_does_not_matter():
+    Cache()("lidar.step", {"a": 1, "b": 2}, lambda: "first")
+    assert Cache()("lidar.step", {"b": 2, "a": 1}, never)[0] == "first"

@@ -60,3 +60,11 @@ def test_a_claim_needs_all_of_its_checks():
     good, unsure, bad = (claims.beats(Interval(0, low, low + 2), "") for low in (1, -1, -3))
     verdicts = [Claim("", "", checks).verdict for checks in ([good, good], [good, unsure], [unsure, bad], [])]
     assert verdicts == ["holds", "cannot tell", "fails", "cannot tell"]
+
+
+def test_a_photo_that_is_tested_in_several_splits_counts_once():
+    first, second = np.random.default_rng(0).random((2, 60)) < [[0.8], [0.65]]
+    labels, names = np.arange(60) % 3, np.arange(60)
+    thrice = [np.tile(column, 3) for column in (first, second, labels, names)]
+    assert accuracy_gap(*thrice) == pytest.approx(accuracy_gap(first, second, labels))
+    assert accuracy_gap(*thrice[:3]).low > accuracy_gap(*thrice).low

@@ -123,7 +123,6 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     results = command("results", "results", "run every experiment on real data, and write RESULTS.md")
     results("data", nargs="?", type=Path, metavar="DATA", help="holds scenes/ and lidar/; without it, nothing is run")
-    results("--peers", type=Path, metavar="DIR", help="the peers' scripts (default: peers/ beside DATA)")
     results("--out", type=Path, default=Path("reports"), help="where RESULTS.md goes (default: reports)")
 
     # argparse would take a value such as -5,0,20,30 for an option, unless it starts with a space.

@@ -96,7 +96,7 @@ def project_folder() -> Path:
     """The folder that holds the notebooks' folder if the kernel runs inside that, otherwise the working folder."""
     here = Path.cwd()
     for folder in (here, here.parent):
-        if folder.name == "notebooks" or (folder / "0_start_here.ipynb").exists():
+        if folder.name in ("notebooks", "benchmarks") or (folder / "0_start_here.ipynb").exists():
             return folder.parent
     return here
 

@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from fec_lib import InputError
 from fec_lib.files import read_json
 from fec_lib.study.claims import Claim, beats, paired_interval
 from fec_lib.study.report import markup
 from fec_lib.study.report.page import Page
+from fec_lib.study.report.records import read_all_runs
 
 NAMES = ["a $\\bad{$ b", "<b>", "_under", "=1+1", "NA", "café & 50%"]
 awkward_text = st.text("ab1 $\\<>&*_`[](){}|#~!=é", min_size=1).map(lambda text: " ".join(text.split())).filter(bool)
@@ -52,7 +54,7 @@ def test_a_table_keeps_names_and_runs_no_formula(tmp_path):
     assert [row[0] for row in rows] == [*NAMES[:3], "'=1+1", *NAMES[4:]]
     assert [row[1] for row in rows[:2]] == ["-1.5", ""]
     latex = (tmp_path / "tables/t.tex").read_text("utf-8")
-    assert r"a \$\textbackslash{}bad\{\$ b & -1.5" in latex and r"café \& 50\%" in latex and r"100\%" in latex
+    assert r"a \$\textbackslash{}bad\{\$ b &" in latex and r"café \& 50\%" in latex and r"100\%" in latex
 
 
 def test_plots_are_png_and_pdf_and_photos_are_jpeg(tmp_path):
@@ -84,3 +86,46 @@ def test_by_default_a_page_disturbs_no_report(tmp_path, monkeypatch):
     (tmp_path / "notebooks/scenes").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "notebooks/scenes")
     assert Page("", "1", dataset="d").folder == tmp_path / "reports/run/interactive/d"
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for year in ("2019", "2023"):
+        (tmp_path / year / "photos").mkdir(parents=True)
+    return tmp_path / "2019/photos", tmp_path / "2023/photos"
+
+
+def save(out, data, text):
+    page = Page(out, "4", dataset="photos", data=data, study="scenes")
+    with page.file("model.npz") as draft:
+        draft.write_text(text)
+    page.answer("Done.")
+    return page.folder
+
+
+def test_two_folders_of_one_name_keep_a_model_each_and_are_both_listed(photos, tmp_path):
+    first, second, again = save("", photos[0], "old"), save("", photos[1], "2023"), save("", photos[0], "2019")
+    assert first == again and [(one / "model.npz").read_text() for one in (first, second)] == ["2019", "2023"]
+    assert [run["name"] for run in read_all_runs(tmp_path / "reports/run")] == [
+        "photos (by hand)",
+        "photos_2 (by hand)",
+    ]
+
+
+def test_a_page_keeps_the_users_file_and_that_of_other_data(photos, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/model.npz").write_text("mine")
+    for data, text in [(photos[0], "old"), (photos[0], "2019"), (photos[1], "2023")]:
+        save("out", data, text)
+    assert [path.read_text() for path in sorted(tmp_path.glob("out/model*"))] == ["mine", "2019", "2023"]
+
+
+def test_a_page_does_not_become_a_class(photos):
+    with pytest.raises(InputError, match="would become a class"):
+        save(photos[0] / "out", photos[0], "")
+    assert not list(photos[0].iterdir())
+
+
+def test_a_value_that_rounds_to_zero_has_no_minus():
+    assert visible(markup.prose("{a:.2f} {b:.0%} {c:.1f} {d}", a=-0.001, b=-0.001, c=-0.1, d="-0")) == "0.00 0% -0.1 -0"

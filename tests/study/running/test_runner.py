@@ -15,7 +15,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from benchmarks.example import shrunk
+from benchmarks.example import shareable
 from fec_lib.files import read_json
 from fec_lib.study.commands.cli import main
 from fec_lib.study.running import notebooks, plan, runner
@@ -35,9 +35,10 @@ print("read", data, "into", out)
 page.table(pd.DataFrame({"method": ["paper"], "accuracy": [61.25]}), "accuracy", "Accuracy.")
 page.figure(plt.plot([1, 2])[0].figure, "line", "A line.", headline=True)
 plt.imshow([[[0.0, 0.5, 1.0]]])
-page.figure(plt.gcf(), "photo", "A photo.", headline=True)
-page.claims([Claim("It wins", "three seeds", [beats(paired_interval([5, 6, 5]), "gap")])])
-(page.folder / "seen.txt").write_text(repr([sys.executable, loud, seed, parts_per_class, stop]))
+page.figure(plt.gcf(), "photo", "A photo.", headline=True, picture=True)
+page.claims([Claim("It wins", "three seeds", [beats(paired_interval([5, 6, 5]), "gap")], "Section 1")])
+with page.file("seen.txt") as draft:
+    draft.write_text(repr([sys.executable, loud, seed, parts_per_class, stop]))
 page.answer("{name} is done.", name=page.dataset)
 """
 PLAIN = """
@@ -45,6 +46,8 @@ import os, pathlib, time
 pathlib.Path(out, "result.txt").write_text(str(seed))
 if stop == "fail":
     raise RuntimeError("out of luck")
+if stop == "full":
+    raise OSError(28, "No space left on device")
 if stop == "die":
     os._exit(1)
 if stop:
@@ -118,31 +121,78 @@ def test_pages_hold_no_warning_and_no_local_path(report):
 def test_pages_work_offline_in_a_browser(report, browse):
     pages = browse(report)
     index, page = pages[report / "index.html"], pages[report / NAME / "4_stand_in.html"]
-    assert index["heading"] == "Verdict" and f"{NAME} is done." in index["text"] and "It wins\tholds" in index["text"]
-    assert "MIT Indoor 67\tphotos\tnot run" in index["text"] and "Outdoor Sight 20\tphotos\tnot run" in index["text"]
+    assert index["heading"] == "Your results" and f"{NAME} is done." in index["text"] and index["images"] == 1
+    assert "It wins\tSection 1\tholds" in index["text"] and "MIT Indoor 67" not in index["text"]
+    assert "has only 4 training photos" in index["text"] and "Files: seen.txt" in index["text"]
     assert page["images"] == 2 and page["formulas"] == 1 and "import" not in page["text"]
 
 
-def test_the_example_keeps_its_images_and_its_size(report, tmp_path, browse):
-    pages = {path.relative_to(report): path.read_text("utf-8") for path in report.rglob("*.html")}
-    for place, data in shrunk(pages).items():
+def test_on_a_phone_a_figure_opens_at_full_size_and_the_theme_follows_the_system(report, chromium):
+    tab = chromium.new_page(viewport={"width": 390, "height": 800}, color_scheme="dark")
+    tab.goto((report / NAME / "4_stand_in.html").as_uri())
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+    assert tab.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"
+    image = tab.locator("img").first
+    assert image.bounding_box()["width"] < 390
+    image.click()
+    assert image.bounding_box()["width"] == image.evaluate("image => image.naturalWidth") > 390
+    tab.get_by_text("Close").first.click()
+    assert image.bounding_box()["width"] < 390
+    assert tab.locator("figcaption .download").all_inner_texts() == [
+        "CSV",
+        "LaTeX",
+        "PNG",
+        "PDF",
+        "JPEG",
+        "CSV",
+        "LaTeX",
+    ]
+    assert tab.locator("[rel=prev], [rel=next]").count() == 2
+    tab.emulate_media(media="print")
+    assert tab.locator(".table").first.evaluate("table => getComputedStyle(table).maxHeight") == "none"
+
+
+def test_the_example_keeps_plots_and_tables_but_no_real_photo(report, tmp_path, browse):
+    for place, data in shareable(report).items():
         (tmp_path / place).parent.mkdir(exist_ok=True)
         (tmp_path / place).write_bytes(data)
-    assert browse(tmp_path)[tmp_path / NAME / "4_stand_in.html"]["images"] == 2
+    pages = browse(tmp_path)
+    page = pages[tmp_path / NAME / "4_stand_in.html"]
+    assert page["images"] == 1 and "A line." in page["text"] and "Accuracy. CSV LaTeX" in page["text"]
+    assert pages[tmp_path / "index.html"]["images"] == 0
     with pytest.raises(Exception, match="do not fit"):
-        shrunk(pages, most_bytes=1000)
+        shareable(report, most_bytes=1000)
 
 
 def test_results_come_from_the_records_without_photos_or_paths(report):
     reports = report.parents[1]
     assert main(["results", "--out", str(reports)]) == 0
     text = (reports / "RESULTS.md").read_text("utf-8")
-    assert text.index("| It wins | holds |") < text.index("| paper | 61.2 |") < text.index("## Benchmark\n\nNot run.")
-    assert sorted(path.name for path in (reports / "plots").iterdir()) == [f"{NAME}_line.pdf", f"{NAME}_line.png"]
-    assert (reports / f"tables/{NAME}_accuracy.tex").exists() and str(reports.parent) not in text
-    shutil.copytree(report / NAME, reports / "run/benchmark", ignore=shutil.ignore_patterns("run.json"))
-    assert main(["results", "--out", str(reports)]) == 0
-    assert "plots/benchmark_line.png" in (reports / "RESULTS.md").read_text("utf-8").split("## Benchmark")[1]
+    assert text.index("| It wins | Section 1 | holds |") < text.index("| paper | 61.2 |")
+    assert not list(reports.glob("plots/*photo*")) and str(reports.parent) not in text
+    assert (reports / "tables/scenes_accuracy.csv").read_text() == f"data set,method,accuracy\n{NAME},paper,61.25\n"
+
+
+def test_of_two_simultaneous_reports_with_one_name_the_later_is_refused(command, tmp_path, monkeypatch, capsys):
+    other = ["scenes", str(write_photos(tmp_path / "other/photos")), *command[2:]]
+
+    def finish_the_other_meanwhile(*args):
+        monkeypatch.setattr(runner, "_execute", lambda *args: runner.Finished("", {"result.txt": b"quick"}))
+        assert main(other) == 0
+        return runner.Finished("", {"result.txt": b"slow"})
+
+    monkeypatch.setattr(runner, "_execute", finish_the_other_meanwhile)
+    assert main(command) == 1
+    assert "holds the report of" in capsys.readouterr().err
+    assert (tmp_path / "out/photos/result.txt").read_text() == "quick"
+
+
+def test_a_long_temporary_folder_and_an_unwritable_home(command, tmp_path):
+    (long := tmp_path / ("t" * 120)).mkdir()
+    (tmp_path / "home").touch()  # Not even root can make a folder inside a file.
+    environment = os.environ | {"TMPDIR": str(long), "HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": ""}
+    subprocess.run([sys.executable, "-m", "fec_lib.study.commands.cli", *command], env=environment, check=True)
+    assert (tmp_path / "out/photos/result.txt").read_text() == "0" and not list(long.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -179,7 +229,11 @@ def test_a_missing_folder_or_a_single_class_is_one_line(command, tmp_path, capsy
 def test_a_failed_run_leaves_the_last_good_report(command, tmp_path, capsys):
     assert main(command) == 0
     good = contents(tmp_path / "out")
-    for stop, cause in {"fail": "RuntimeError: out of luck", "die": "the kernel died"}.items():
+    for stop, cause in {
+        "fail": "RuntimeError: out of luck",
+        "die": "the kernel died",
+        "full": "the disk is full",
+    }.items():
         assert main([*command, "-p", "seed", "1", "-p", "stop", stop]) == 1
         assert cause in capsys.readouterr().err.splitlines()[-1]
         assert contents(tmp_path / "out") == good
