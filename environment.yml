@@ -6,15 +6,18 @@ channels:
 dependencies:
   - python=3.11
   - filelock
+  - geopandas
   - ipykernel
+  - ipywidgets
   - jinja2
   - joblib
   - jupyterlab
   - markdown-it-py
-  - matplotlib-base>=3.10
+  - matplotlib>=3.10
   - numba
   - numpy>=2
   - pandas
+  - papermill
   - pillow
   - pip
   - psutil
@@ -24,6 +27,8 @@ dependencies:
   - scikit-image
   - scikit-learn
   - scipy
+  - seaborn
+  - shapely
   - tqdm
   # pip adds the study, and with it the rest of what pyproject.toml lists.
   - pip:

@@ -20,7 +20,7 @@ from fec_lib.study.running.notebooks import NOTEBOOKS
 MOST_BYTES = 6_000_000
 _WIDEST_IMAGE = 1200  # pixels
 _LARGEST_DOWNLOAD = 20_000  # bytes; a table up to this size travels inside its page
-_PHOTO_FIGURE = re.compile(r'<figure><div class="zoom"[^>]*><a [^>]*><img src="data:image/jpeg.*?</figure>', re.S)
+_PHOTO_FIGURE = re.compile(r'<figure class="photos">.*?</figure>', re.S)
 _LEFT_OUT = '<p class="terms">A figure of photos is left out here, as the photos are not ours to share.</p>'
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from fec_lib.lidar.labelling import label_points
     from fec_lib.scenes.estimators import ExemplarClustering, PartsClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BoostClustering", "ExemplarClustering", "FecError", "InputError", "PartsClassifier", "label_points"]
 
 # Imported on first use: scikit-learn and numba would cost every command a second.

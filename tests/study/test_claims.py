@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from fec_lib.study import claims
-from fec_lib.study.claims import Claim, Interval
+from fec_lib.study.claims import Claim, Interval, accuracy_gap
 
 
 def test_the_paired_interval_is_scipys():

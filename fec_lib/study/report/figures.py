@@ -8,11 +8,13 @@ from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
+from PIL.Image import Image
 
 from fec_lib.fonts import font_families
 
 DPI = 100
 PHOTO_DPI = 2 * DPI  # photos have no PDF, so the bitmap itself must be fit for print
+_JPEG_QUALITY = 80
 _MOST_VECTOR_MARKS = 2000
 
 
@@ -51,11 +53,17 @@ def figure_files(figure: Figure, *, photos: bool, stamp: str = "") -> dict[str, 
         "pdf": {"dpi": DPI, "metadata": {"CreationDate": None}},
     }
     if photos:
-        options = {"jpg": {"dpi": PHOTO_DPI, "pil_kwargs": {"quality": 80}}}
+        options = {"jpg": {"dpi": PHOTO_DPI, "pil_kwargs": {"quality": _JPEG_QUALITY}}}
     files = {suffix: io.BytesIO() for suffix in options}
     for suffix, file in files.items():
         figure.savefig(file, format=suffix, bbox_inches=box.padded(0.08), **options[suffix])
     return {suffix: file.getvalue() for suffix, file in files.items()}
+
+
+def jpeg(image: Image) -> bytes:
+    file = io.BytesIO()
+    image.convert("RGB").save(file, "jpeg", quality=_JPEG_QUALITY)
+    return file.getvalue()
 
 
 def _plain_log_ticks(figure: Figure) -> None:

@@ -113,12 +113,28 @@ def html_table(rows: Table, caption: str = "", files: Sequence[str] = ()) -> str
 
 def html_figure(bitmap: bytes, caption: str, files: Sequence[str] = (), photos: bool = False) -> str:
     """A PNG plot, or a JPEG of photos. That has twice the pixels, for print, and is shown at half its size."""
-    source = f"data:image/{'jpeg' if photos else 'png'};base64,{base64.b64encode(bitmap).decode()}"
+    kind = "photos" if photos else "plot"
+    return f'<figure class="{kind}">{_image(bitmap, caption, photos)}{_caption(caption, files)}</figure>'
+
+
+def html_gallery(groups: Mapping[str, Sequence[tuple[bytes, str]]], caption: str) -> str:
+    """Groups of small JPEGs with a few words each. Only the first group starts unfolded."""
+    sections = []
+    for title, pictures in groups.items():
+        cards = "".join(
+            f"<div>{_image(jpeg, words, True)}<small>{html_text(words)}</small></div>" for jpeg, words in pictures
+        )
+        grid = f'<div class="gallery" style="display: flex; flex-wrap: wrap; gap: .5rem 1rem">{cards}</div>'
+        sections.append(f"<details{'' if sections else ' open'}><summary>{html_text(title)}</summary>{grid}</details>")
+    return f'<figure class="photos">{_caption(caption, [])}{"".join(sections)}</figure>'
+
+
+def _image(bitmap: bytes, words: str, photos: bool) -> str:
     from PIL import Image
 
+    source = f"data:image/{'jpeg' if photos else 'png'};base64,{base64.b64encode(bitmap).decode()}"
     width = Image.open(io.BytesIO(bitmap)).width // (2 if photos else 1)
-    image = f'<img src="{source}" alt="{html.escape(caption)}" width="{width}" style="max-width: 100%">'
-    return f"<figure>{image}{_caption(caption, files)}</figure>"
+    return f'<img src="{source}" alt="{html.escape(words)}" width="{width}" style="display: block; max-width: 100%">'
 
 
 def html_claims(claims: Mapping[str, Mapping[str, Any]], caption: str, files: Sequence[str] = ()) -> str:

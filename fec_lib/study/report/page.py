@@ -14,6 +14,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
+from PIL.Image import Image
 
 from fec_lib.errors import InputError
 from fec_lib.files import OutputFolder, as_bytes, numbered
@@ -22,7 +23,7 @@ from fec_lib.study.cache import Cache, versions
 from fec_lib.study.claims import Claim
 from fec_lib.study.demo import is_synthetic
 from fec_lib.study.report import latex, markup
-from fec_lib.study.report.figures import figure_files, shows_photos, use_style
+from fec_lib.study.report.figures import figure_files, jpeg, shows_photos, use_style
 from fec_lib.study.report.records import INTERACTIVE, hardware, now
 from fec_lib.study.report.verdicts import claim_record, claim_rows
 from fec_lib.study.running.parameters import project_folder, project_path
@@ -170,6 +171,11 @@ class Page:
         }
         self._save(files)
         _show(markup.html_figure(formats[bitmap], caption, list(files), photos))
+
+    def gallery(self, groups: Mapping[str, Sequence[tuple[Image, str]]], caption: str) -> None:
+        """Show many small photos, each with a few words, in groups that fold. They are shown at half their size."""
+        jpegs = {title: [(jpeg(image), words) for image, words in pictures] for title, pictures in groups.items()}
+        _show(markup.html_gallery(jpegs, self._labelled(caption)))
 
     def table(
         self,
