@@ -1,226 +1,286 @@
-"""The chain from points to classes: describe each point, boost-cluster a sample, name the clusters, look them up.
+"""The chain from points to classes: describe them, boost-cluster a sample, name the clusters, and take the vote."""
 
-A point's features are rounded and packed into one code. A survey is then summed up by a count per code, which
-depends neither on the order of its points nor on how it is cut into tiles.
-"""
-
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from os import PathLike
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 import laspy
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from fec_lib.errors import InputError
-from fec_lib.lidar.boosting import BASES, Ensemble, boost, nearest_centre
+from fec_lib.lidar import rules
 from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, OTHER, VEGETATION
-from fec_lib.lidar.features import geometry, pulses
-from fec_lib.lidar.io.las import Tile, read_tile, tile_from_arrays, tile_from_las
+from fec_lib.lidar.description import Cubes, Description, describe, feature_names
+from fec_lib.lidar.features import pulses
+from fec_lib.lidar.features.neighbours import cover
+from fec_lib.lidar.io.las import read_tile, tile_from_arrays, tile_from_las
+from fec_lib.lidar.io.tile import Tile
 from fec_lib.lidar.recipes import RECIPES, LidarRecipe
-from fec_lib.lidar.terrain.ground import height_above_terrain
-from fec_lib.recipe import checked
+from fec_lib.lidar.voting import Clustering, cluster_pool, pooled
+from fec_lib.parallel import spread
+from fec_lib.recipe import checked, look_up
 
-FEATURES: dict[str, ModuleType] = {"pulses": pulses, "geometry": geometry}
-_BITS = 20
-_NOT_CLUSTERED = 1 << _BITS
-_SAMPLE = 3000
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "Description",
+    "Labels",
+    "cluster",
+    "describe",
+    "describe_points",
+    "feature_names",
+    "label",
+    "label_by_rules",
+    "label_points",
+]
+
+Points = str | PathLike[str] | laspy.LasData | Tile | ArrayLike
+
+_LOW, _MEDIUM = 0.5, 2.0  # metres: the tops of low and of medium vegetation
+_LOWEST_EAVES = 2.0  # metres; only a building's part above this has walls beneath it
+_WALL_FROM, _WALL_TO = 0.25, 0.5  # metres from a roof's plumb line at which its hold on a point fades
+_WALL_DROP = 0.6  # metres; a wall is at least so far under its roof, where a hedge beside it is level
+_LOWEST_WALL = 0.5  # metres; under a canopy, lower things are not its walls
+_GROUND_EDGE = 0.15  # metres above the terrain at which ground and grass cannot be told apart
+_CLEAR_OF_GROUND = 0.5  # metres; from here up the terrain's error no longer matters
+_PIECE = 100_000  # rows that are voted on at once
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Per point: its LAS class, its height above the terrain in metres (NaN if unknown), and a confidence of 0 to 1."""
+    """What labelling finds out about each point.
 
-    classes: np.ndarray
-    height: np.ndarray
-    confidence: np.ndarray
+    Attributes
+    ----------
+    classes : ndarray of uint8
+        LAS classes.
+    height : ndarray of float32
+        Metres above the terrain; NaN for noise and withheld points, and where no terrain is near.
+    confidence : ndarray of float32
+        From 0 to 1: the class's share of the vote, lowered near the top of the ground. It ranks doubts, and is not
+        a calibrated probability.
+    """
 
-    def __getitem__(self, rows: slice) -> np.ndarray:  # for writers that still take bare classes
-        return self.classes[rows]
+    classes: ndarray
+    height: ndarray
+    confidence: ndarray
 
-
-@dataclass(frozen=True)
-class Description:
-    """Per point: its features as a code, its height in metres (NaN if unknown), and whether the filter found ground."""
-
-    codes: np.ndarray
-    height: np.ndarray
-    ground: np.ndarray
-    fixed: np.ndarray  # the class that the input dictates, and 0 elsewhere
-
-    def counts(self) -> np.ndarray:
-        """How many points have each code."""
-        return np.bincount(self.codes, minlength=_NOT_CLUSTERED + 1)[:-1]
-
-    def features(self, recipe: LidarRecipe) -> np.ndarray:
-        """(n, features) between 0 and 1; NaN for points that are not clustered."""
-        return np.where((self.codes == _NOT_CLUSTERED)[:, None], np.nan, decode(self.codes, recipe))
-
-
-@dataclass(frozen=True)
-class Clustering:
-    """The sample and its classes, the rounds that clustered it, and the class of every code."""
-
-    sample: np.ndarray
-    sample_classes: np.ndarray
-    ensemble: Ensemble
-    table: np.ndarray
+    def select(self, rows: ndarray | slice) -> "Labels":
+        """The labels of some of the points."""
+        return Labels(self.classes[rows], self.height[rows], self.confidence[rows])
 
 
 def label_points(
-    points: str | PathLike[str] | laspy.LasData | Tile | ArrayLike,
+    points: Points,
     return_number: ArrayLike | None = None,
     number_of_returns: ArrayLike | None = None,
     *,
     recipe: str | LidarRecipe = "improved",
     seed: int = 0,
-) -> np.ndarray:
-    """The LAS class of each point: 2 ground, 3 to 5 vegetation by height, 6 building, 1 other. Noise stays noise.
+    crs: str = "",
+    keep: Collection[int] = (),
+    examples: str | PathLike[str] | None = None,
+) -> ndarray:
+    """The LAS class of each point.
 
-    `points` is a LAS or LAZ file or laspy's `LasData`, read in its declared units, or an (n, 3) array in metres,
-    which may come with its return numbers.
+    Parameters
+    ----------
+    points : path, laspy.LasData or (n, 3) array
+        A LAS or LAZ file or its data, read in its declared units, or an array in metres.
+    return_number, number_of_returns : (n,) array, optional
+        For an array.
+    recipe : {"improved", "paper"} or LidarRecipe
+    seed : int
+        Of the clustering.
+    crs : str, optional
+        The CRS, and so the units, of a file that declares none.
+    keep : collection of int, optional
+        Input classes that stay exactly as they are, and that no other point gets. A kept ground is the terrain.
+    examples : path, optional
+        A file of polygons with a `class` field, whose points teach the naming of the clusters.
 
+    Returns
+    -------
+    (n,) ndarray of uint8
+        2 ground, 3 to 5 vegetation by height, 6 building, 14 wire, 1 other. Noise and withheld points keep their class.
+
+    See Also
+    --------
+    describe_points : The same with heights and confidence.
+
+    Examples
+    --------
     >>> lawn = np.mgrid[:30, :30, :1].reshape(3, -1).T
     >>> set(label_points(lawn).tolist())
     {2}
     """
-    if not isinstance(recipe, LidarRecipe):
-        if recipe not in RECIPES:
-            raise InputError(f"recipe must be one of {', '.join(RECIPES)}, not {recipe!r}")
-        recipe = RECIPES[recipe]
-    seed = checked("seed", seed, int, 0)
-    if isinstance(points, str | PathLike):
-        tile = read_tile(points)
-    elif isinstance(points, laspy.LasData):
-        tile = tile_from_las(points)
-    else:
-        tile = points if isinstance(points, Tile) else tile_from_arrays(points, return_number, number_of_returns)
-    description = describe(tile, recipe)
-    return classify(description, class_table(description.counts(), recipe, seed), tile.classes_of_noise(), recipe)
+    return _labelled(_tile(points, return_number, number_of_returns, crs), recipe, seed, keep, examples).classes
 
 
-def describe(tile: Tile, recipe: LidarRecipe) -> Description:
-    """Heights, ground and features of a tile's points."""
-    return describe_centred(replace(tile, xyz=tile.xyz - tile.centre()), recipe, tile.spacing())
+def describe_points(
+    points: Points,
+    return_number: ArrayLike | None = None,
+    number_of_returns: ArrayLike | None = None,
+    *,
+    recipe: str | LidarRecipe = "improved",
+    seed: int = 0,
+    crs: str = "",
+    keep: Collection[int] = (),
+    examples: str | PathLike[str] | None = None,
+) -> "pd.DataFrame":
+    """Each point's class, height above the ground and confidence.
+
+    Parameters
+    ----------
+    points, return_number, number_of_returns, recipe, seed, crs, keep, examples
+        As for `label_points`.
+
+    Returns
+    -------
+    DataFrame
+        A row per point, in order: its LAS `class`, its `height` in metres (NaN if unknown), and a `confidence`
+        from 0 to 1.
+
+    Examples
+    --------
+    >>> lawn = np.mgrid[:30, :30, :1].reshape(3, -1).T
+    >>> describe_points(lawn).head(1).abs().round(2)
+       class  height  confidence
+    0      2     0.0         1.0
+    """
+    import pandas as pd
+
+    labels = _labelled(_tile(points, return_number, number_of_returns, crs), recipe, seed, keep, examples)
+    return pd.DataFrame({"class": labels.classes, "height": labels.height, "confidence": labels.confidence})
 
 
-def describe_centred(tile: Tile, recipe: LidarRecipe, spacing: float) -> Description:
-    """The same with the survey's centre as the origin. Grids hang on it, so they move and turn with the data."""
-    n, usable = len(tile.xyz), ~tile.noise
-    codes, height = np.full(n, _NOT_CLUSTERED, np.int32), np.full(n, np.nan, np.float32)
-    result = Description(codes, height, np.zeros(n, bool), tile.classes_of_noise())
-    if not usable.any():
-        return result
-    xyz, early = (tile.xyz, tile.early) if usable.all() else (tile.xyz[usable], tile.early[usable])
-    if recipe.terrain:
-        result.height[usable], result.ground[usable] = height_above_terrain(xyz, early, spacing)
-    else:
-        result.height[usable] = xyz[:, 2] - np.quantile(xyz[:, 2], 0.01)
-    del xyz
+def cluster(description: Description, recipe: LidarRecipe, seed: int) -> Clustering:
+    """Boost-cluster a sample of one described tile, and name the clusters. An `InputError` if all is ground.
 
-    if recipe.lidar_features == "geometry":
-        if not recipe.terrain:
-            result.ground[:] = np.abs(result.height) < 0.5
-        rows = np.flatnonzero(~result.ground & (result.height > -1))
-    else:
-        rows = np.flatnonzero(np.isfinite(result.height))
-    if len(rows):
-        describe_rows = FEATURES[recipe.lidar_features].describe
-        result.codes[rows] = _encode(
-            describe_rows(tile.xyz.take(rows, axis=0), result.height[rows], tile.early[rows], spacing)
-        )
-    return result
-
-
-def feature_names(recipe: LidarRecipe) -> tuple[str, ...]:
-    """The names of the columns of `Description.features`."""
-    return FEATURES[recipe.lidar_features].NAMES
+    Parameters
+    ----------
+    description : Description
+        From `describe`, with the same recipe.
+    recipe : LidarRecipe
+    seed : int
+    """
+    return cluster_pool(pooled([description.table], recipe), recipe, seed)
 
 
 def label(description: Description, recipe: LidarRecipe, seed: int) -> Labels:
-    """Cluster a described tile, and label its points."""
-    return labels_from(description, class_table(description.counts(), recipe, seed), recipe)
+    """Cluster one described tile, and label its points by the vote. The parameters are those of `cluster`."""
+    clustering = cluster(description, recipe, seed) if description.table.weights.any() else None
+    return label_by_vote(description, clustering, recipe)
+
+
+def label_by_vote(description: Description, clustering: Clustering | None, recipe: LidarRecipe) -> Labels:
+    """Label described points by the clustering of their survey, which is None if it had nothing to cluster."""
+    if clustering is None:
+        return label_by_rules(description, recipe)
+    return _labels(description, clustering.chances, clustering.classes, recipe)
 
 
 def label_by_rules(description: Description, recipe: LidarRecipe) -> Labels:
-    """Label each point by the rules alone, to show what clustering adds."""
-    return labels_from(description, unclustered_table(description.counts(), recipe), recipe)
+    """Label described points with no clustering, to show what it adds. The rules then decide their doubts too."""
+    if recipe.lidar_features == "geometry":
+        return _labels(description, rules.chances, rules.CLASSES, recipe)
+    values = description.table.values
+    named = pulses.name(values).astype(np.uint8) if len(values) else np.zeros(0, np.uint8)
+    return _per_point(description, named, np.ones(len(named)), recipe)
 
 
-def labels_from(description: Description, table: np.ndarray, recipe: LidarRecipe) -> Labels:
-    classes = classify(description, table, description.fixed, recipe)
-    return Labels(classes, description.height, np.ones(len(classes), np.float32))
+def checked_keep(keep: Collection[int]) -> tuple[int, ...]:
+    """`keep` as LAS classes, or an `InputError`.
+
+    >>> checked_keep([9, 2, 2])
+    (2, 9)
+    """
+    if isinstance(keep, str) or not isinstance(keep, Collection):
+        raise InputError(f"keep must be a list of LAS classes, such as [2, 9], not {keep!r}")
+    return tuple(sorted({checked("each class to keep", code, int, 0, 255) for code in keep}))
 
 
-def cluster(counts: np.ndarray | Description, recipe: LidarRecipe, seed: int) -> Clustering:
-    """Boost-cluster a sample of the counted codes, and name each cluster by the mean features of its members."""
-    counts = counts.counts() if isinstance(counts, Description) else counts
-    codes = np.flatnonzero(counts)
-    if not len(codes):
-        raise InputError("there is nothing to cluster: every point is ground or noise")
-    share = np.cumsum(counts[codes] ** recipe.sample_power)
-    drawn = np.searchsorted(share, (np.arange(_SAMPLE) + 0.5) / _SAMPLE * share[-1])
-    rows = decode(codes, recipe)
-    sample = rows[drawn]
-    base, rng = BASES[recipe.base], np.random.default_rng(seed)
-    if recipe.boost_rounds:
-        ensemble = boost(sample, recipe.clusters, recipe.boost_rounds, base, recipe.quality, rng)
-    else:  # one round with the only vote, on the whole sample
-        ensemble = Ensemble(base(sample, recipe.clusters, rng)[None], np.zeros(1), np.full((1, _SAMPLE), 1 / _SAMPLE))
-
-    name = FEATURES[recipe.lidar_features].name
-    if recipe.vote == "classes":
-        tally = np.zeros((len(rows), BUILDING + 1))
-        for vote, centres in zip(ensemble.votes, ensemble.centres, strict=True):
-            tally[np.arange(len(rows)), name(centres)[nearest_centre(rows, centres)]] += vote
-        classes = tally.argmax(axis=1)
-    else:
-        _, found = np.unique(ensemble.predict(rows), return_inverse=True)  # a cluster may win no row
-        weights = np.diff(share, prepend=0)
-        sums = np.column_stack([np.bincount(found, weights * column) for column in rows.T])
-        classes = name(sums / np.bincount(found, weights)[:, None])[found]
-    return Clustering(sample, classes[drawn], ensemble, _table(codes, classes))
+def _tile(points: Points, return_number: ArrayLike | None, number_of_returns: ArrayLike | None, crs: str) -> Tile:
+    if isinstance(points, str | PathLike):
+        return read_tile(points, crs)
+    if isinstance(points, laspy.LasData):
+        return tile_from_las(points, crs)
+    if crs:
+        raise InputError("crs is for LAS data; an array is always taken to be in metres")
+    return points if isinstance(points, Tile) else tile_from_arrays(points, return_number, number_of_returns)
 
 
-def class_table(counts: np.ndarray, recipe: LidarRecipe, seed: int) -> np.ndarray:
-    """The class of every code, by boost-clustering."""
-    return cluster(counts, recipe, seed).table if counts.any() else _table([], [])
+def _labelled(
+    tile: Tile, recipe: str | LidarRecipe, seed: int, keep: Collection[int], examples: str | PathLike[str] | None
+) -> Labels:
+    recipe = recipe if isinstance(recipe, LidarRecipe) else look_up(RECIPES, recipe)
+    seed = checked("seed", seed, int, 0)
+    polygons = None
+    if examples is not None:
+        from fec_lib.lidar.examples import read_examples
+
+        polygons = read_examples(examples, recipe)
+    description = describe(tile, recipe, keep=checked_keep(keep), examples=polygons)
+    if polygons is not None and not description.table.taught.any():
+        raise polygons.missed()
+    return label(description, recipe, seed)
 
 
-def unclustered_table(counts: np.ndarray, recipe: LidarRecipe) -> np.ndarray:
-    """The class of every code by the naming rule alone, to show what clustering adds."""
-    codes = np.flatnonzero(counts)
-    return _table(codes, FEATURES[recipe.lidar_features].name(decode(codes, recipe)))
+def _labels(
+    description: Description, chances_of: Callable[[ndarray], ndarray], classes: ndarray, recipe: LidarRecipe
+) -> Labels:
+    table, cubes = description.table, description.cubes
+    chances = np.vstack(spread(chances_of, np.array_split(table.values, len(table.values) // _PIECE + 1)))
+    named, confidence = classes[chances.argmax(axis=1)], chances.max(axis=1)
+    if cubes is not None:
+        dictated = np.where(table.taught > 0, table.taught, cubes.settled)
+        named, confidence = np.where(dictated > 0, dictated, named), np.where(dictated > 0, 1, confidence)
+        hold = _hold_of_roofs(cubes, named, confidence) * (dictated == 0)
+        wall = hold > 0.5
+        named[wall] = BUILDING
+        confidence = np.where(wall, np.minimum(hold, 1.5 - confidence), np.minimum(confidence, 1 - hold))
+    return _per_point(description, named, confidence, recipe)
 
 
-def classify(description: Description, table: np.ndarray, noise: np.ndarray, recipe: LidarRecipe) -> np.ndarray:
-    """Each point's LAS class. `noise` holds the class of flagged noise, and 0 elsewhere."""
-    classes = table[description.codes]
+def _hold_of_roofs(cubes: Cubes, named: ndarray, confidence: ndarray) -> ndarray:
+    """A wall belongs to its roof. For each cube that is no building, from 0 to 1: how surely it hangs under one."""
+    roofs = (named == BUILDING) & (cubes.height > _LOWEST_EAVES)
+    rows = np.flatnonzero((named != BUILDING) & (cubes.height > _LOWEST_WALL))
+    xyz, ones = cubes.xyz.astype(float), np.ones(len(rows))
+    hold = np.zeros(len(named), np.float32)
+    eaves = xyz[roofs] - (0, 0, _WALL_DROP)
+    hold[rows] = cover(xyz[rows], _WALL_FROM * ones, 2 * _WALL_TO * ones, eaves, confidence[roofs])
+    return hold
+
+
+def _per_point(description: Description, named: ndarray, sureness: ndarray, recipe: LidarRecipe) -> Labels:
+    """From the class and the confidence of each row of the table to those of each point."""
+    height, ground = description.height, description.ground
+    classes = np.append(named, np.uint8(OTHER))[description.row]  # the row -1 is the last
+    confidence = np.append(sureness, 1).astype(np.float32)[description.row]
     if recipe.terrain:  # the filter has the last word on ground
         classes[classes == GROUND] = VEGETATION
         leafy = classes == VEGETATION
-        classes[leafy & (description.height < 2)] = MEDIUM_VEGETATION
-        classes[leafy & (description.height < 0.5)] = LOW_VEGETATION
-    classes[description.ground] = GROUND
-    return np.where(noise > 0, noise, classes)
+        classes[leafy & (height < _MEDIUM)] = MEDIUM_VEGETATION
+        classes[leafy & (height < _LOW)] = LOW_VEGETATION
+        confidence = np.fmin(np.where(ground, 1, confidence), _clear_of_the_edge(height))
+    classes[ground] = GROUND
+
+    refused = np.isin(classes, description.reserved)
+    classes[refused], confidence[refused] = OTHER, 0.5
+    if OTHER in description.reserved:
+        classes[refused] = 0  # never classified
+    stays = description.kept >= 0
+    classes[stays], confidence[stays] = description.kept[stays], 1
+    return Labels(classes, height, confidence)
 
 
-def decode(codes: np.ndarray, recipe: LidarRecipe) -> np.ndarray:
-    """The features, (n, features), that codes stand for."""
-    n = len(FEATURES[recipe.lidar_features].NAMES)
-    top = (1 << _BITS // n) - 1
-    return np.column_stack([(codes >> _BITS // n * place & top) / top for place in range(n)])
-
-
-def _encode(features: np.ndarray) -> np.ndarray:
-    bits = _BITS // features.shape[1]
-    codes = np.zeros(len(features), np.int32)
-    for place, column in enumerate(features.T):
-        codes |= np.rint(np.fmax(column, 0, dtype=np.float32) * ((1 << bits) - 1)).astype(np.int32) << bits * place
-    return np.where(np.isnan(features[:, 0]), _NOT_CLUSTERED, codes)
-
-
-def _table(codes: ArrayLike, classes: ArrayLike) -> np.ndarray:
-    table = np.full(_NOT_CLUSTERED + 1, OTHER, np.uint8)
-    table[np.asarray(codes, int)] = classes
-    return table
+def _clear_of_the_edge(height: ndarray) -> ndarray:
+    """A half at the top of the ground, rising to 1 on the terrain itself and well above it."""
+    below = np.minimum(np.maximum(height, 0) / np.float32(_GROUND_EDGE), 1) ** 2
+    above = np.clip((height - np.float32(_GROUND_EDGE)) / np.float32(_CLEAR_OF_GROUND - _GROUND_EDGE), 0, 1)
+    return 1 - (below - above) / 2

@@ -10,9 +10,9 @@ from fec_lib.recipe import Recipe, setting
 class LidarRecipe(Recipe):
     terrain: bool = setting(False, "Find ground with the terrain filter, and measure heights from it")
     lidar_features: Literal["pulses", "geometry"] = setting(
-        "pulses", "The paper's two rasters of first and last pulses, or five measures of each point's surroundings"
+        "pulses", "The paper's two rasters of first and last pulses, or measures of each point's shape and surroundings"
     )
-    clusters: int = setting(3, "Clusters to find; each is then named by its signature", 2, 200)
+    clusters: int = setting(3, "Clusters to find; each is then named", 2, 200)
     sample_power: float = setting(1.0, "Sample by frequency to this power; under 1, rare things get clusters too", 0, 1)
     vote: Literal["clusters", "classes"] = setting(
         "clusters", "The rounds vote on clusters, which are then named; or each names its own, and votes on classes"
@@ -28,7 +28,7 @@ RECIPES = {
         "improved",
         terrain=True,
         lidar_features="geometry",
-        clusters=40,
+        clusters=60,
         sample_power=0.5,
         vote="classes",
         boost_rounds=16,

@@ -1,89 +1,141 @@
-"""The improved recipe's five features of what stands above the ground, and how its clusters are named."""
-
-from functools import partial
+"""The improved recipe's measures of each cube above the ground: its shape, its segment and its surroundings."""
 
 import numpy as np
+from numpy import ndarray
 
-from fec_lib.lidar.classes import BUILDING, OTHER, VEGETATION
-from fec_lib.lidar.features import neighbours
-from fec_lib.lidar.features.grid import by_blocks, dilate, highest, number, raster_index
+from fec_lib.lidar.classes import OTHER, WIRE
+from fec_lib.lidar.features.context import Plan, roof_chance, sparseness
+from fec_lib.lidar.features.decks import find_decks
+from fec_lib.lidar.features.grid import by_blocks
+from fec_lib.lidar.features.neighbours import average, closeness, cover, nearest
+from fec_lib.lidar.features.segments import find_segments
+from fec_lib.lidar.features.voxels import Voxels
+from fec_lib.lidar.features.wires import find_pylons, find_wires
 
-NAMES = ("height", "roof cover", "smoothness", "patch size", "early returns")
-WEIGHTS = np.array([1, 1, 1, 0.5, 0.5])  # each feature runs from 0 to its weight
+NAMES = (
+    "height",
+    "headroom",
+    "smoothness",
+    "segment size",
+    "upright",
+    "early returns",
+    "split pulses",
+    "depth",
+    "open ground",
+    "roof cover",
+    "roof share",
+    "sparseness",
+    "intensity",
+    "greenness",
+)
+RANKED = ("intensity", "greenness")  # in the sensor's own unit until the whole survey is known
 
-_VOXEL = 0.5  # metres; denser data is averaged down to this, so that one set of thresholds serves all
-_STOREY = 3.0
-_NEIGHBOURS = 10
-_SMALLEST_ROOF = 12.0  # square metres: more than a van's
-
-
-def describe(xyz: np.ndarray, height: np.ndarray, early: np.ndarray, spacing: float) -> np.ndarray:
-    """The features of each point, (n, 5) in the order of `NAMES`; NaN for a lone point high in the air."""
-    step = max(_VOXEL, spacing)
-    return by_blocks(partial(_block_features, step=step), xyz, height, early, size=160 * step, buffer=12 * step)
-
-
-def _block_features(xyz: np.ndarray, height: np.ndarray, early: np.ndarray, step: float) -> np.ndarray:
-    i, j = raster_index(xyz, _VOXEL)
-    _, voxel = number(((i * (j.max() + 1) + j) << 32) + np.floor(height / _VOXEL).astype(np.int64))
-    count = np.bincount(voxel)
-    x, y, z, height, early = (np.bincount(voxel, values) / count for values in (*xyz.T, height, early))
-    xyz = np.column_stack([x, y, z])
-
-    near = neighbours.nearest(xyz, _NEIGHBOURS, column=2 * step, reach=8 * step)
-    planes = neighbours.fit_planes(xyz, near, 8 if step < 1 else 7)  # a plane must fit on one face of a roof
-    owner, misfit = neighbours.best_planes(xyz, near, planes)
-    tolerance = min(0.02 + 0.05 * step, 0.2)  # the sensor's noise, and a roof's unevenness over that distance
-    patch = _flat_patches(xyz, near, planes[owner, :3], misfit < tolerance, tolerance)
-
-    size = np.bincount(patch)[patch]
-    roof = size >= max(8, _SMALLEST_ROOF / step**2)
-    roof &= np.bincount(patch, height)[patch] > 2 * size
-    roof &= np.bincount(patch, early)[patch] < 0.5 * size
-    i, j = raster_index(xyz, step)
-    roof_level = highest(i, j, np.where(roof, z, -np.inf))
-    covered = dilate(roof_level, 1)[i, j] > z - 2.5  # walls, eaves and chimneys
-
-    smoothness = 0.5 - np.log2(np.clip(misfit / tolerance, 0.25, 4)) / 4
-    features = np.column_stack([height / _STOREY, covered, smoothness, np.log10(size) / 2, early])
-    features = features.clip(0, 1).astype(np.float32)
-    for _ in range(2):
-        features[:, 1:] = neighbours.average(features[:, 1:].copy(), near)
-    if step >= 1:  # in sparse data a car's nearest neighbours are on the house beside it
-        features[(height < 1.8) & (roof_level[i, j] < z), 1] = 0
-    features[(near[:, 2] == near[:, 0]) & (height > 10 * _STOREY)] = np.nan
-    return (features * WEIGHTS).astype(np.float16).take(voxel, axis=0)
+_NEIGHBOURS = 12
+_REACH = 8.0  # steps within which neighbours are sought
+_LEAST_REACH = 10.0  # metres; returns from a thin wire are far apart
+_CLOSE, _WIDE = 3.0, 5.0  # steps: the radii of the two discs over which surroundings are summed
+_BLOCK = 400  # steps along a block's side
+_BUFFER = 16.0  # metres around a block: most of a house
+_TALLEST = 31.0  # metres at which the height's scale ends
+_HEAD_HEIGHT = 1.5  # metres; headroom rises from 0 to 1 over the next metre
+_LARGE_SEGMENT = 32  # cubes; no crown holds a larger plane
+_DEEPEST = 7.0  # cubes in a column at which the depth's scale ends
+_UPRIGHT = 0.25  # cosine of 76 degrees
+_LEVEL = 0.98  # cosine of 11 degrees
+_FEWEST_LEVEL = 8  # cubes in a segment that could be part of a road
+_SPREAD = 6  # averagings that carry a segment's size over its edges and its clutter
+_FAINT = 0.1  # a smaller chance of being a roof covers nothing
+_ROOF_REACH = 2.0  # metres beyond three steps at which a roof's cover has faded: a balcony's depth
+_BIRDS = 30.0  # metres above which a lone return is no tree
+_PARAPET = 2.0  # metres above and beside a deck that belong to the bridge
 
 
-def _flat_patches(
-    xyz: np.ndarray, near: np.ndarray, normals: np.ndarray, flat: np.ndarray, tolerance: float
-) -> np.ndarray:
-    """Number the points so that those on one plane share a number."""
-    rows = np.flatnonzero(flat)
-    here, normal = xyz[rows], normals[rows]
-    first, second = [], []
-    for other in near[rows, 1:6].T:
-        parallel = np.abs(np.einsum("ij,ij->i", normal, normals.take(other, axis=0))) > 0.97  # 14 degrees
-        in_plane = np.abs(np.einsum("ij,ij->i", normal, xyz.take(other, axis=0) - here)) < 2 * tolerance
-        joined = flat[other] & parallel & in_plane
-        first.append(rows[joined])
-        second.append(other[joined])
-    return neighbours.components(len(xyz), np.concatenate(first), np.concatenate(second))
+def describe(voxels: Voxels) -> tuple[ndarray, ndarray]:
+    """Measure the cubes that are not ground.
 
+    Parameters
+    ----------
+    voxels : Voxels
+        With the ground's.
 
-def name(signatures: np.ndarray) -> np.ndarray:
-    """A building has most of the signs of one. What is low and smooth, such as a car, is other.
-
-    >>> roof, crown, car = [1, 1, 0.9, 0.5, 0], [1, 0, 0.2, 0, 0.3], [0.4, 0, 0.7, 0.2, 0]
-    >>> name(np.array([roof, crown, car])).tolist()
-    [6, 5, 1]
-    >>> crown_in_full_leaf, small_roof = [1, 0, 0.8, 0.2, 0.15], [1, 0, 0.8, 0.2, 0]
-    >>> name(np.array([crown_in_full_leaf, small_roof])).tolist()
-    [5, 6]
+    Returns
+    -------
+    measures : (n, len(NAMES)) ndarray
+        From 0 to 1, but for those in `RANKED`.
+    settled : (n,) ndarray
+        The class of cubes that need no vote: wires, pylons, bridge decks and birds. 0 for the rest.
     """
-    height, cover, smoothness, patch, early = signatures.T
-    building = height + cover + smoothness + patch - early > 1.75
-    building &= (height > 0.8) | (cover > 0.5)  # what is low belongs to a building only under its roof
-    building &= (cover > 0.25) | (early < 0.05)  # a crown in full leaf is smooth too, but pulses enter it
-    car = (height < 0.7) & (smoothness > 0.6)
-    return np.where(building, BUILDING, np.where(car, OTHER, VEGETATION))
+    rows = np.flatnonzero(~voxels.ground)
+    if not len(rows):
+        return np.zeros((0, len(NAMES)), np.float16), np.zeros(0, np.uint8)
+    step = 2.0 ** np.round(np.log2(np.median(voxels.step)))
+    size = _BLOCK * step  # shifted, so that a small tile around the origin is one block
+    table = by_blocks(_measure_block, *voxels.arrays(), size=size, buffer=max(_BUFFER, _REACH * step), shift=size / 2)
+    table = table.take(rows, axis=0)
+    measures, settled, level = table[:, :-2].copy(), table[:, -2].astype(np.uint8), table[:, -1] > 0
+
+    objects = voxels.select(rows)  # a bridge can be longer than a block
+    decks = find_decks(objects, level, voxels.xyz[voxels.ground])
+    if len(decks):
+        reach, strength = _PARAPET + objects.step, np.ones(len(decks))
+        not_above = cover(objects.xyz, 0 * reach, reach, decks, strength) > 0
+        not_below = cover(-objects.xyz, 0 * reach, reach, -decks, strength) > 0
+        settled[not_above & not_below & (settled == 0)] = OTHER
+        beside = cover(objects.xyz, 0 * reach, 2 * reach, decks, strength) > 0
+        measures[np.ix_(beside, [NAMES.index("roof cover"), NAMES.index("roof share")])] = 0
+    return measures, settled
+
+
+def _measure_block(*arrays: ndarray) -> ndarray:
+    """A row per cube: its measures, its settled class, and whether it is level. The ground's rows are 0."""
+    voxels = Voxels(*arrays)
+    table = np.zeros((len(voxels.xyz), len(NAMES) + 2), np.float16)
+    rows = np.flatnonzero(~voxels.ground)
+    if not len(rows):
+        return table
+    objects, plan = voxels.select(rows), Plan(voxels)
+    xyz, height, step = objects.xyz, objects.height, objects.step
+
+    near = nearest(xyz, _NEIGHBOURS, 2 * float(np.median(step)), np.maximum(_REACH * step, _LEAST_REACH))
+    segments = find_segments(xyz, near, step)
+    facing_up = np.abs(segments.normal[:, 2])
+    ground, early, depth = plan.around(_CLOSE, plan.ground(), plan.total(objects.early), plan.total(np.ones(len(rows))))
+    early /= depth
+
+    wire = find_wires(objects, near, np.maximum(ground, early))
+    roof = np.where(wire, 0, roof_chance(objects, segments, early, ground))
+    roofs = roof > _FAINT
+    roof_cover = cover(xyz, 0 * step, _ROOF_REACH + _CLOSE * step, xyz[roofs], roof[roofs])
+    open_ground, roof_share = plan.around(_WIDE, plan.ground(), np.minimum(plan.total(roof), 1))
+
+    free = roof_cover < 0.5  # a scan line along a facade is straight too
+    wire &= free
+    bird = (near[:, 2] == near[:, 0]) & (height > _BIRDS)
+    settled = np.select([wire, bird | (free & find_pylons(objects, near, wire))], [WIRE, OTHER])
+    level = (facing_up > _LEVEL) & (segments.size >= _FEWEST_LEVEL) & ~wire
+
+    weights = closeness(xyz, near, step)
+
+    def smoothed(values: ndarray, times: int = 1) -> ndarray:
+        for _ in range(times):
+            values = average(values.astype(np.float32, copy=False), near, weights)
+        return values
+
+    measures = {
+        "height": np.clip(np.log1p(np.maximum(height, 0)) / np.log1p(_TALLEST), 0, 1),
+        "headroom": np.clip(height - _HEAD_HEIGHT, 0, 1),
+        "smoothness": smoothed(segments.support),
+        "segment size": smoothed(np.minimum(np.log(segments.size) / np.log(_LARGE_SEGMENT), 1), _SPREAD),
+        "upright": smoothed(segments.support * (facing_up < _UPRIGHT)),
+        "early returns": early,
+        "split pulses": smoothed(objects.split),
+        "depth": np.minimum(np.log1p(depth) / np.log1p(_DEEPEST), 1),
+        "open ground": open_ground,
+        "roof cover": roof_cover,
+        "roof share": roof_share,
+        "sparseness": sparseness(step),
+        "intensity": smoothed(objects.looks[:, 0]),
+        "greenness": smoothed(objects.looks[:, 1]),
+    }
+    table[rows] = np.stack([*(measures[name] for name in NAMES), settled, level], axis=1, dtype=np.float32)
+    return table

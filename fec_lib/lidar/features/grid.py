@@ -10,14 +10,15 @@ from fec_lib.parallel import spread
 
 Item = TypeVar("Item")
 
-_ROW = 1 << 32
+ROW = 1 << 32  # from a cell's key to that of its eastern neighbour
+AROUND = np.array([east * ROW + north for east in (-1, 0, 1) for north in (-1, 0, 1)])  # to the 3 x 3 cells around it
 _POINTS_IN_FLIGHT = 6_000_000  # buffered blocks are copies, so only so many exist at once
 
 
 def cell_keys(xyz: np.ndarray, size: float) -> np.ndarray:
     """One integer per point for its cell. A corner of the grid is at the origin."""
     keys = np.floor(xyz[:, 0] / size).astype(np.int64)
-    keys *= _ROW
+    keys *= ROW
     keys += np.floor(xyz[:, 1] / size).astype(np.int64)
     return keys
 
@@ -78,7 +79,7 @@ def by_blocks(
         core = members[key]
         centre = (np.floor((xyz[core[0], :2] + shift) / size) + 0.5) * size - shift
         chosen = [core]
-        for step in (-_ROW - 1, -_ROW, 1 - _ROW, -1, 1, _ROW - 1, _ROW, _ROW + 1):
+        for step in (-ROW - 1, -ROW, 1 - ROW, -1, 1, ROW - 1, ROW, ROW + 1):
             near = members.get(key + step, core[:0])
             for axis in (0, 1):
                 near = near[np.abs(xyz[:, axis][near] - centre[axis]) < size / 2 + buffer]

@@ -5,14 +5,17 @@ from functools import partial
 import numpy as np
 
 from fec_lib.lidar.classes import BUILDING, GROUND, VEGETATION
-from fec_lib.lidar.features.grid import by_blocks, dilate, erode, highest, raster_index
+from fec_lib.lidar.features.grid import by_blocks, highest, raster_index
 from fec_lib.lidar.terrain.ground import cell_size
 
 NAMES = ("pulse difference", "opened last pulse")
 _DATUM = 10.0  # metres below the lowest ground: the normalised difference needs a zero, and the paper names none
+_BITS = 10  # of each feature in a code
+_LEVELS = (1 << _BITS) - 1
+_OPENING = 5  # cells across the window that wipes out what is narrower than a house
 
 
-def describe(xyz: np.ndarray, height: np.ndarray, early: np.ndarray, spacing: float) -> np.ndarray:
+def describe(xyz: np.ndarray, height: np.ndarray, spacing: float) -> np.ndarray:
     """The features of each point's cell, (n, 2). Both are standardised, then mapped from +-4 to 0..1."""
     cell = cell_size(spacing)
     features = by_blocks(partial(_block_features, cell=cell), xyz, height, size=512 * cell, buffer=8 * cell)
@@ -21,15 +24,33 @@ def describe(xyz: np.ndarray, height: np.ndarray, early: np.ndarray, spacing: fl
 
 
 def _block_features(xyz: np.ndarray, height: np.ndarray, cell: float) -> np.ndarray:
+    from scipy.ndimage import maximum_filter, minimum_filter
+
     i, j = raster_index(xyz, cell)
     z = np.maximum(height, 0) + _DATUM
     first, last = highest(i, j, z), -highest(i, j, -z)
-    opened = dilate(np.where(np.isfinite(last), erode(last, 2), -np.inf), 2)
+    filled = np.isfinite(last)
+    eroded = minimum_filter(last, _OPENING)
+    opened = maximum_filter(np.where(filled, eroded, -np.inf), _OPENING)
     # A wall also parts first from last, so the difference is dropped where the opened surface is steep.
-    opened = np.where(np.isfinite(last), opened, np.nan)
-    rise = dilate(np.nan_to_num(opened, nan=-np.inf), 1) - erode(np.nan_to_num(opened, nan=np.inf), 1)
+    rise = maximum_filter(np.where(filled, opened, -np.inf), 3) - minimum_filter(np.where(filled, opened, np.inf), 3)
     difference = (first[i, j] - last[i, j]) / (first[i, j] + last[i, j])
     return np.column_stack([np.where(rise[i, j] > 2 * cell, 0, difference), opened[i, j]])
+
+
+def encode(features: np.ndarray) -> np.ndarray:
+    """Round each row of `features` into one integer, so that a survey is summed up by a count of each.
+
+    >>> decode(encode(np.array([[0.0, 1.0]]))).tolist()
+    [[0.0, 1.0]]
+    """
+    difference, level = np.rint(features.astype(np.float32) * _LEVELS).astype(np.int32).T
+    return (level << _BITS) | difference
+
+
+def decode(codes: np.ndarray) -> np.ndarray:
+    """The features, (n, 2), that `codes` stand for."""
+    return np.column_stack([codes & _LEVELS, codes >> _BITS]) / _LEVELS
 
 
 def name(signatures: np.ndarray) -> np.ndarray:
