@@ -3,7 +3,7 @@
 import numpy as np
 
 OTHER, GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, VEGETATION, BUILDING = 1, 2, 3, 4, 5, 6
-WIRE, BRIDGE = 14, 17
+WATER, WIRE, BRIDGE = 9, 14, 17
 NOISE = (7, 18)
 SCORED = {GROUND: "ground", VEGETATION: "vegetation", BUILDING: "building"}
 NAMES = SCORED | {OTHER: "other"}

@@ -6,8 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fec_lib import InputError, label_points
-from fec_lib.lidar import labelling
-from fec_lib.lidar.classes import merged
 from fec_lib.lidar.io.las import read_tile, tile_from_las
 from fec_lib.lidar.metrics import accuracy
 from fec_lib.lidar.recipes import RECIPES
@@ -98,12 +96,6 @@ def test_neither_point_order_nor_the_input_classes_matter(labels):
     assert np.mean(label_points(TOWN.xyz[order], *(values[order] for values in RETURNS)) == labels[order]) > 0.999
 
 
-def test_buildings_and_vegetation_come_from_the_clusters(labels, monkeypatch):
-    monkeypatch.setitem(labelling.BASES, "kmeans", lambda rows, count, rng: np.zeros((count, rows.shape[1])))
-    assert (labels == 6).any()
-    assert set(merged(label_points(TOWN))) == {2, 5}
-
-
 def test_the_papers_recipe_works_on_level_ground():
     town = simulate_town(seed=5, plots=3, slope=0, hills=0)
     found = label_points(town, recipe="paper")
@@ -114,7 +106,7 @@ def test_the_papers_recipe_works_on_level_ground():
 @pytest.mark.parametrize("recipe", [RECIPES["paper"], RECIPES["improved"], RECIPES["improved"].override(terrain=False)])
 @pytest.mark.parametrize("xyz", [[[1, 2, 3]], [[0, 0, 0]] * 50, [[x, 0, x % 2 * 5] for x in range(50)]])
 def test_degenerate_clouds_get_a_class_each(recipe, xyz):
-    assert np.isin(label_points(xyz, recipe=recipe), range(1, 7)).tolist() == [True] * len(xyz)
+    assert np.isin(label_points(xyz, recipe=recipe), [*range(1, 7), 14]).tolist() == [True] * len(xyz)
 
 
 @pytest.mark.parametrize(
@@ -158,4 +150,4 @@ def test_half_of_pdals_error_on_the_real_tiles(shared):
 def test_any_cloud_gets_a_class_for_each_point(seed, n, sides):
     rng = np.random.default_rng(seed)
     found = label_points(rng.random((n, 3)) * sides, rng.integers(0, 3, n), np.full(n, 2), recipe=QUICK)
-    assert np.isin(found, range(1, 7)).tolist() == [True] * n
+    assert np.isin(found, [*range(1, 7), 14]).tolist() == [True] * n

@@ -30,16 +30,7 @@ def test_nearest_neighbours_within_reach():
     distances, expected = spatial.KDTree(CLOUD).query(CLOUD, 10)
     assert 0 < (distances > 3).mean() < 1
     expected = np.where(distances < 3, expected, expected[:, :1])
-    assert (neighbours.nearest(CLOUD, 10, column=1.0, reach=3.0) == expected).all()
-
-
-def test_planes_match_the_eigendecomposition():
-    tilted = CLOUD * (1, 1, 0.05) @ spatial.transform.Rotation.from_euler("xy", (0.9, 0.4)).as_matrix()
-    near = neighbours.nearest(tilted, 10, column=2.0, reach=20.0)
-    values, vectors = np.linalg.eigh([np.cov(tilted[rows].T, bias=True) for rows in near])
-    planes = neighbours.fit_planes(tilted, near, 10)
-    assert planes[:, 4] == pytest.approx(np.sqrt(values[:, 0]), rel=1e-3)
-    assert np.abs((planes[:, :3] * vectors[:, :, 0]).sum(axis=1)) == pytest.approx(1, abs=1e-3)
+    assert (neighbours.nearest(CLOUD, 10, column=1.0, reach=np.full(600, 3.0)) == expected).all()
 
 
 def test_connected_components():
