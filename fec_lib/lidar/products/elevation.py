@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, OTHER, VEGETATION
-from fec_lib.lidar.products.filling import filled
+from fec_lib.lidar.products.filling import closed, filled
 from fec_lib.lidar.products.overview import WATER, Overview, coarseness, is_terrain, overview_of
 from fec_lib.lidar.products.pixels import Grid, unpadded
 from fec_lib.lidar.products.points import SurveyPoints
@@ -125,9 +125,7 @@ def _inside(occupied: np.ndarray, overview: Overview, factor: int) -> np.ndarray
     if overview.inside.all():
         return np.ones_like(occupied)
     interior = _refined(ndimage.binary_erosion(overview.inside, np.ones((3, 3))), factor, occupied.shape)
-    size = 4 * factor + 1
-    closed = ndimage.minimum_filter(ndimage.maximum_filter(occupied | interior, size), size)
-    return occupied | (closed & _refined(overview.inside, factor, occupied.shape))
+    return occupied | (closed(occupied | interior, 2 * factor) & _refined(overview.inside, factor, occupied.shape))
 
 
 def _terrain(

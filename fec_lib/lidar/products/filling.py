@@ -4,6 +4,7 @@ GDAL's `fillnodata` looks along a few directions only, which draws stars under l
 """
 
 import numpy as np
+from scipy import ndimage
 
 from fec_lib.compiled import compiled
 
@@ -33,6 +34,15 @@ def filled(raster: np.ndarray, sweeps: int, levels: int | None = None) -> np.nda
         return np.zeros_like(raster)
     guess = _doubled(filled(_halved(raster), sweeps, levels and levels - 1), *raster.shape)
     return _relaxed(np.where(holes, guess, raster), holes, sweeps)
+
+
+def closed(mask: np.ndarray, radius: int) -> np.ndarray:
+    """`mask` with its gaps of up to twice `radius` pixels closed.
+
+    >>> closed(np.array([[1, 0, 0, 1, 0, 0, 0]], bool), 1).astype(int).tolist()
+    [[1, 1, 1, 1, 0, 0, 0]]
+    """
+    return ndimage.minimum_filter(ndimage.maximum_filter(mask, 2 * radius + 1), 2 * radius + 1)
 
 
 @compiled

@@ -9,6 +9,7 @@ import shapely
 from scipy import ndimage
 
 from fec_lib.lidar.classes import BUILDING
+from fec_lib.lidar.products.filling import closed
 from fec_lib.lidar.products.outlines import regularised
 from fec_lib.lidar.products.overview import is_terrain
 from fec_lib.lidar.products.pixels import Grid, unpadded
@@ -19,7 +20,7 @@ FIELDS = {"area_m2": float, "ground_level_m": float, "height_m": float, "confide
 
 _PIXELS = (0.25, 0.5, 1.0, 2.0, 4.0)  # metres; the first that is as wide as the pulses are apart is used
 _BLUR = 0.8  # pulse spacings or pixels: how far a point's vote spreads
-_FAINTEST = 0.02  # of a pixel's vote; with less, no roof is near
+_BRIDGED = 1.5  # pulse spacings; gaps between roof points of up to twice this are roof
 _OPEN_HEIGHT = 1.0  # metres; any return from lower down shows that a place is open
 _MARGIN = 12  # pixels; further than a vote spreads
 _LEAST_AREA = 5.0  # square metres: a garden shed
@@ -63,7 +64,9 @@ def _block_buildings(spacing: float, points: np.ndarray, grid: Grid) -> tuple[li
     # Ground that is seen under a roof outvotes it, so the outline follows the walls rather than the eaves.
     blur = partial(ndimage.gaussian_filter, sigma=_BLUR * max(spacing / grid.pixel, 1), output=np.float32, truncate=3)
     votes_for, votes_against = blur(roof & ~open_ground), blur(open_ground)
-    mask = votes_for > np.maximum(votes_against, _FAINTEST)
+    # In a building's shadow nothing votes against it, so it may not reach beyond its outermost points.
+    between_roof_points = closed(roof, int(np.ceil(_BRIDGED * spacing / grid.pixel)))
+    mask = between_roof_points & (votes_for >= votes_against)
 
     roofs, index = points[on_roof], index[on_roof]
     ground_level = grid.mean(index, roofs["z"] - np.nan_to_num(roofs["height"]))

@@ -1,27 +1,32 @@
 """From a staircase of pixel edges to an outline of straight walls, square to each other where they nearly are."""
 
 from dataclasses import dataclass
-from math import cos, hypot, pi, radians, sin
+from functools import partial
+from math import cos, hypot, pi, radians, remainder, sin
 
 import numpy as np
 import shapely
 import shapely.affinity
 
-_SQUARE = radians(20)  # a wall this close to the building's main directions may be turned onto them
-_CORNER_CUT = 4.0  # tolerances; a shorter slanting wall between two square ones is a corner that the pixels cut off
+_AGREEING = radians(6)  # walls this close to parallel or square vote for one main direction
+_SQUARE = radians(35)  # no wall is turned further; one near 45 degrees could go either way
+_PARALLEL = 1e-6  # radians of rounding
+_LONG = 12.0  # tolerances; a longer wall's own direction can be trusted
+_SHORT_SLACK = 2.0  # tolerances by which a short wall's ends may move, against one for a long wall's
+_CORNER_CUT = 6.0  # tolerances; a shorter wall that stays slanting is a corner that the pixels cut off
 _LEAST_OVERLAP = 0.8  # intersection over union with the staircase; under it, straightening has gone wrong
 
 
 @dataclass
 class _Wall:
-    """A line through (x, y), at `angle` radians. `quarter` counts right angles from the main direction, if square."""
+    """A line through (x, y), at `angle` radians."""
 
     x: float
     y: float
     angle: float
     length: float
-    quarter: int | None
     end: tuple[float, float]  # of the stretch of staircase that it stands for
+    is_square: bool = False
 
 
 def regularised(staircase: shapely.Polygon, tolerance: float) -> shapely.Polygon:
@@ -43,8 +48,8 @@ def regularised(staircase: shapely.Polygon, tolerance: float) -> shapely.Polygon
     staircase = staircase.normalize()  # so that the result does not depend on where the ring starts
     origin = np.array(staircase.bounds[:2])
     rings = [_stretches(ring, origin, tolerance) for ring in (staircase.exterior, *staircase.interiors)]
-    main = _main_direction(rings[0])
-    corners = [_corners(_walls(stretches, main, tolerance), tolerance) for stretches in rings]
+    _square_up(rings, tolerance)
+    corners = [_corners(_tidied(stretches, tolerance), tolerance) for stretches in rings]
     if len(corners[0]) >= 3:
         outline = shapely.Polygon(corners[0] + origin, [ring + origin for ring in corners[1:] if len(ring) >= 3])
         if not outline.is_valid:  # walls may cross at a narrow neck
@@ -74,7 +79,7 @@ def _stretches(ring: shapely.LinearRing, origin: np.ndarray, tolerance: float) -
     angle = np.arctan2(2 * (xy - x * y), (xx - x * x) - (yy - y * y)) / 2
     length = np.hypot(*np.diff(points[cuts], axis=0).T)
     rows = zip(x.tolist(), y.tolist(), angle.tolist(), length.tolist(), points[cuts[1:]].tolist(), strict=True)
-    return [_Wall(x, y, angle, length, None, end) for x, y, angle, length, end in rows if length]
+    return [_Wall(x, y, angle, length, end) for x, y, angle, length, end in rows if length]
 
 
 def _main_direction(walls: list[_Wall]) -> float:
@@ -82,21 +87,41 @@ def _main_direction(walls: list[_Wall]) -> float:
     votes = np.array([wall.length**2 * np.exp(4j * wall.angle) for wall in walls])
     if not len(votes):
         return 0.0
-    agreeing = np.abs(np.angle(votes[:, None] * votes.conj())) < 2 * _SQUARE
+    agreeing = np.abs(np.angle(votes[:, None] * votes.conj())) < 4 * _AGREEING
     sums = agreeing @ votes
     return float(np.angle(sums[np.abs(sums).argmax()])) / 4
 
 
-def _walls(stretches: list[_Wall], main: float, tolerance: float) -> list[_Wall]:
-    """Turn stretches square where that moves them little, drop cut corners, and join what is then in line."""
-    for wall in stretches:
-        quarter = round((wall.angle - main) / (pi / 2))
-        turn = abs(wall.angle - main - quarter * pi / 2)
-        if turn < _SQUARE and wall.length / 2 * sin(turn) < tolerance:
-            wall.angle, wall.quarter = main + quarter * pi / 2, quarter % 2
+def _square_up(rings: list[list[_Wall]], tolerance: float) -> None:
+    """Turn long walls onto the building's main direction, and short ones onto that of the nearest long wall."""
+    main = _main_direction(rings[0])
+    walls = [wall for ring in rings for wall in ring]
+    long_walls = [wall for wall in walls if wall.length >= _LONG * tolerance]
+    for wall in long_walls:
+        _turn(wall, main, tolerance)
+    for wall in walls:
+        if wall.length < _LONG * tolerance:
+            nearest = min(long_walls, key=partial(_distance, wall), default=None)
+            _turn(wall, nearest.angle if nearest else main, _SHORT_SLACK * tolerance)
+
+
+def _distance(wall: _Wall, other: _Wall) -> float:
+    """Roughly, from the middle of `wall` to the nearer end of `other`."""
+    return hypot(wall.x - other.x, wall.y - other.y) - other.length / 2
+
+
+def _turn(wall: _Wall, direction: float, slack: float) -> None:
+    """Make `wall` parallel or square to `direction`, if that moves its ends by less than `slack`."""
+    turn = remainder(direction - wall.angle, pi / 2)
+    if abs(turn) < _SQUARE and wall.length / 2 * abs(sin(turn)) < slack:
+        wall.angle, wall.is_square = wall.angle + turn, True
+
+
+def _tidied(stretches: list[_Wall], tolerance: float) -> list[_Wall]:
+    """Drop the corners that the pixels cut off, and join the walls that are then in line."""
     walls: list[_Wall] = []
     for wall in stretches:
-        if wall.quarter is None and wall.length < _CORNER_CUT * tolerance:
+        if not wall.is_square and wall.length < _CORNER_CUT * tolerance:
             if walls:
                 walls[-1].end = (wall.x, wall.y)
         elif walls and _in_line(walls[-1], wall, tolerance):
@@ -111,12 +136,12 @@ def _walls(stretches: list[_Wall], main: float, tolerance: float) -> list[_Wall]
 
 def _in_line(a: _Wall, b: _Wall, tolerance: float) -> bool:
     apart = abs((b.y - a.y) * cos(a.angle) - (b.x - a.x) * sin(a.angle))
-    return a.quarter is not None and a.quarter == b.quarter and apart < tolerance
+    return abs(sin(a.angle - b.angle)) < _PARALLEL and apart < tolerance
 
 
 def _merged(a: _Wall, b: _Wall) -> _Wall:
     share = b.length / (a.length + b.length)
-    return _Wall(a.x + share * (b.x - a.x), a.y + share * (b.y - a.y), a.angle, a.length + b.length, a.quarter, b.end)
+    return _Wall(a.x + share * (b.x - a.x), a.y + share * (b.y - a.y), a.angle, a.length + b.length, b.end, True)
 
 
 def _corners(walls: list[_Wall], tolerance: float) -> np.ndarray:
@@ -124,7 +149,7 @@ def _corners(walls: list[_Wall], tolerance: float) -> np.ndarray:
     corners = []
     for a, b in zip(walls, walls[1:] + walls[:1], strict=True):
         crossing = sin(b.angle - a.angle)
-        if abs(crossing) > 1e-6:
+        if abs(crossing) > _PARALLEL:
             corner = _along(a, ((b.x - a.x) * sin(b.angle) - (b.y - a.y) * cos(b.angle)) / crossing)
             if hypot(corner[0] - a.end[0], corner[1] - a.end[1]) < _CORNER_CUT * tolerance:
                 corners.append(corner)

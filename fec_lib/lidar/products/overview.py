@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from fec_lib.lidar.classes import GROUND
-from fec_lib.lidar.products.filling import filled
+from fec_lib.lidar.products.filling import closed, filled
 from fec_lib.lidar.products.pixels import Grid
 from fec_lib.lidar.products.points import SurveyPoints
 
@@ -85,7 +85,7 @@ def overview_of(survey: SurveyPoints, grid: Grid, gaps: Sequence[np.ndarray] = (
 
     covered = _painted(grid, [tile.bounds for tile in survey.tiles])
     missing = _painted(grid, gaps) & ~occupied
-    land = _closed(occupied, 1) & covered & ~missing
+    land = closed(occupied, 1) & covered & ~missing
     voids, _ = ndimage.label(ndimage.binary_fill_holes(covered | missing) & ~land & ~missing)
     inside, water = land.copy(), np.full(grid.shape, np.nan, np.float32)
     reach = max(1, round(_WIDEST_RIPPLES / 2 / grid.pixel))
@@ -115,11 +115,6 @@ def _painted(grid: Grid, boxes: Sequence[np.ndarray]) -> np.ndarray:
     return mask
 
 
-def _closed(mask: np.ndarray, radius: int) -> np.ndarray:
-    """`mask` with gaps of up to twice `radius` cells closed."""
-    return ndimage.minimum_filter(ndimage.maximum_filter(mask, 2 * radius + 1), 2 * radius + 1)
-
-
 def _is_surveyed(void: np.ndarray, land: np.ndarray, covered: np.ndarray) -> bool:
     framed = np.pad(void, 1)
     outline = ndimage.binary_dilation(framed) & ~framed
@@ -144,7 +139,7 @@ def _with_ripples(
     if not lake.any():
         return water
     empty_nearby = empty & ndimage.maximum_filter(lake, 4 * reach + 1)
-    patches, _ = ndimage.label(ndimage.binary_fill_holes(_closed(lake | empty_nearby, reach)) & inside)
+    patches, _ = ndimage.label(ndimage.binary_fill_holes(closed(lake | empty_nearby, reach)) & inside)
     grown = water.copy()
     for number, box in enumerate(ndimage.find_objects(patches), start=1):
         patch = patches[box] == number
