@@ -19,14 +19,15 @@ from fec_lib.lidar.products.regions import Region, joined, regions_of
 FIELDS = {"area_m2": float, "ground_level_m": float, "height_m": float, "confidence": float}
 
 _PIXELS = (0.25, 0.5, 1.0, 2.0, 4.0)  # metres; the first that is as wide as the pulses are apart is used
-_BLUR = 0.8  # pulse spacings or pixels: how far a point's vote spreads
-_BRIDGED = 1.5  # pulse spacings; gaps between roof points of up to twice this are roof
-_OPEN_HEIGHT = 1.0  # metres; any return from lower down shows that a place is open
+_BLUR = 1.0  # pulse spacings or pixels: how far a point's vote spreads
+_BRIDGED = 2.0  # pulse spacings; gaps between roof points of up to twice this are roof
+_OPEN_HEIGHT = 1.5  # metres; any return from lower down shows that a place is open
 _MARGIN = 12  # pixels; further than a vote spreads
 _LEAST_AREA = 5.0  # square metres: a garden shed
 _LEAST_PULSES = 4  # on a roof; fewer cannot show one
 _LEAST_COURTYARD = 10.0  # square metres; a smaller hole is a skylight, or a tree over the roof
-_LEAST_TOLERANCE = 0.5  # metres; smaller bumps in a wall are noise
+_TOLERANCE = 1.5  # pulse spacings; smaller bumps in a wall come from where the pulses happened to fall
+_LEAST_TOLERANCE = 0.5  # metres; smaller ones are gutters and window sills
 _ROOF_QUANTILE = 0.9  # of the roof's heights is the building's, which leaves out chimneys and aerials
 
 
@@ -84,7 +85,7 @@ def _described(regions: Sequence[Region], spacing: float) -> list[dict[str, Any]
             continue
         courtyards = [ring for ring in region.outline.interiors if shapely.Polygon(ring).area >= _LEAST_COURTYARD]
         outline = regularised(
-            shapely.Polygon(region.outline.exterior, courtyards), max(_LEAST_TOLERANCE, 1.2 * spacing)
+            shapely.Polygon(region.outline.exterior, courtyards), max(_LEAST_TOLERANCE, _TOLERANCE * spacing)
         )
         ground, roof, confidence = np.sort(region.values, axis=0).T.astype(float)
         ground_level, top = ground[len(ground) // 2], roof[int(_ROOF_QUANTILE * len(roof))]

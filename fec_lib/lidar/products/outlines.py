@@ -6,7 +6,6 @@ from math import cos, hypot, pi, radians, remainder, sin
 
 import numpy as np
 import shapely
-import shapely.affinity
 
 _AGREEING = radians(6)  # walls this close to parallel or square vote for one main direction
 _SQUARE = radians(35)  # no wall is turned further; one near 45 degrees could go either way
@@ -48,7 +47,11 @@ def regularised(staircase: shapely.Polygon, tolerance: float) -> shapely.Polygon
     staircase = staircase.normalize()  # so that the result does not depend on where the ring starts
     origin = np.array(staircase.bounds[:2])
     rings = [_stretches(ring, origin, tolerance) for ring in (staircase.exterior, *staircase.interiors)]
-    _square_up(rings, tolerance)
+    main = _main_direction(rings[0])
+    rectangle = _rectangle(staircase, main)
+    if not staircase.interiors and shapely.hausdorff_distance(staircase, rectangle) < _SHORT_SLACK * tolerance:
+        return rectangle
+    _square_up(rings, main, tolerance)
     corners = [_corners(_tidied(stretches, tolerance), tolerance) for stretches in rings]
     if len(corners[0]) >= 3:
         outline = shapely.Polygon(corners[0] + origin, [ring + origin for ring in corners[1:] if len(ring) >= 3])
@@ -58,10 +61,18 @@ def regularised(staircase: shapely.Polygon, tolerance: float) -> shapely.Polygon
         common = outline.intersection(staircase).area
         if common >= _LEAST_OVERLAP * (outline.area + staircase.area - common):
             return outline
-    box = staircase.oriented_envelope
-    if staircase.area >= _LEAST_OVERLAP**2 * box.area and not staircase.interiors:
-        return shapely.affinity.scale(box, *[np.sqrt(staircase.area / box.area)] * 2)
     return staircase.simplify(tolerance)
+
+
+def _rectangle(staircase: shapely.Polygon, direction: float) -> shapely.Polygon:
+    """The box around `staircase` along `direction`, with all sides moved in until it has the same area."""
+    axes = np.array([[cos(direction), sin(direction)], [-sin(direction), cos(direction)]])
+    turned = shapely.get_coordinates(staircase) @ axes.T
+    low, high = turned.min(axis=0), turned.max(axis=0)
+    length, width = high - low
+    inset = (length + width - np.sqrt((length - width) ** 2 + 4 * staircase.area)) / 4
+    (left, bottom), (right, top) = low + inset, high - inset
+    return shapely.Polygon(np.array([(left, bottom), (right, bottom), (right, top), (left, top)]) @ axes)
 
 
 def _stretches(ring: shapely.LinearRing, origin: np.ndarray, tolerance: float) -> list[_Wall]:
@@ -92,9 +103,8 @@ def _main_direction(walls: list[_Wall]) -> float:
     return float(np.angle(sums[np.abs(sums).argmax()])) / 4
 
 
-def _square_up(rings: list[list[_Wall]], tolerance: float) -> None:
+def _square_up(rings: list[list[_Wall]], main: float, tolerance: float) -> None:
     """Turn long walls onto the building's main direction, and short ones onto that of the nearest long wall."""
-    main = _main_direction(rings[0])
     walls = [wall for ring in rings for wall in ring]
     long_walls = [wall for wall in walls if wall.length >= _LONG * tolerance]
     for wall in long_walls:

@@ -17,8 +17,8 @@ FIELDS = {"height_m": float, "crown_diameter_m": float, "crown_area_m2": float}
 _FINEST_PIXEL = 0.5  # metres; a finer canopy shows branches, not trees
 _LEAST_HEIGHT = 3.0  # metres; lower peaks are shrubs and hedges
 _LEAST_CROWN = 3.0  # square metres; smaller ones are poles, or bits of a wall
-_BLUR = 0.6  # metres; smooths twigs away
-_WINDOW, _WINDOW_PER_METRE = 1.0, 0.06  # a peak is the highest within 1 m plus 6% of its height: tall trees are wide
+_BLUR = 0.5  # metres; smooths twigs away
+_WINDOW, _WINDOW_PER_METRE = 1.0, 0.04  # a peak is the highest within 1 m plus 4% of its height: tall trees are wide
 _CROWN_BASE = 0.4  # of a tree's height; lower leaves beside it are undergrowth
 _MARGIN = 20.0  # metres; the widest crown's radius
 
