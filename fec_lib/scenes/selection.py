@@ -13,45 +13,130 @@ from fec_lib.scenes.recipes import SceneRecipe
 
 Evidence = scoring.Counts | list[np.ndarray] | None
 
-_NEAR_COPY = 0.6  # cosine between centres
-_NEED_MET = 0.2  # the share of a photo's need that one part can meet
-_LOOK_ALIKES, _STRANGERS = 10, 400
+_NEAR_COPY = 0.6  # the cosine between two centres above which `coverage` takes them for the same thing
+_NEED_MET = 0.2  # the share of a photo's need that one part can meet, so that each photo is found several times
+_LOOK_ALIKES = 10  # patches of other classes from whose mean a part is pushed away
+_STRANGER_PHOTOS = 400  # among which they are sought; a fixed number keeps the cost linear in classes
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen clusters, class by class and the best first."""
+    """The chosen clusters, class by class and the best first.
+
+    Parameters
+    ----------
+    parts : Clusters
+    scores : ndarray
+        Each part's score under the recipe's rule.
+    indices : ndarray
+        Each part's place among all the clusters.
+    """
 
     parts: Clusters
     scores: np.ndarray
-    indices: np.ndarray  # among all the clusters
+    indices: np.ndarray
 
 
 def gather_evidence(
     patches: Patches, labels: np.ndarray, clusters: Clusters, recipe: SceneRecipe, seed: int
 ) -> Evidence:
-    """What the recipe's rule of selection needs."""
+    """What the recipe's rule of selection needs: counts, coverage or nothing.
+
+    Parameters
+    ----------
+    patches : Patches
+    labels : ndarray
+        Each photo's class.
+    clusters : Clusters
+        Class by class.
+    recipe : SceneRecipe
+    seed : int
+
+    Examples
+    --------
+    See `choose_parts`.
+    """
+    if recipe.selection == "random":
+        return None
     if recipe.selection == "coverage":
         return scoring.coverage(patches, labels, clusters, seed)
-    return None if recipe.selection == "random" else scoring.count_inside(patches, labels, clusters)
+    return scoring.count_inside(patches, labels, clusters, race=True)
 
 
 def choose_parts(
     patches: Patches, labels: np.ndarray, clusters: Clusters, evidence: Evidence, recipe: SceneRecipe, seed: int
 ) -> Choice:
-    classes = [np.flatnonzero(clusters.labels == label) for label in np.unique(labels)]
+    """The best `recipe.parts_per_class` clusters of each class.
+
+    Parameters
+    ----------
+    patches : Patches
+    labels : ndarray
+        Each photo's class.
+    clusters : Clusters
+        Class by class.
+    evidence : Counts, list of ndarray or None
+        From `gather_evidence`.
+    recipe : SceneRecipe
+    seed : int
+
+    Examples
+    --------
+    Of two balls, the second holds no stranger.
+
+    >>> patches = Patches.from_vectors(np.array([[0.0], [2.0], [3.0], [1.0]]), photos=np.arange(4))
+    >>> balls = Clusters.around(np.array([[1, 0], [2.5, 0]]), np.array([[0, 1], [1, 2]]), 0, patches)
+    >>> labels, recipe = np.array([0, 0, 0, 1]), SceneRecipe("plain", selection="accuracy", parts_per_class=1)
+    >>> evidence = gather_evidence(patches, labels, balls, recipe, seed=0)
+    >>> choose_parts(patches, labels, balls, evidence, recipe, seed=0).indices
+    array([1])
+    """
+    classes = [np.flatnonzero(clusters.labels == label) for label in np.unique(clusters.labels)]
     if isinstance(evidence, list):
-        jobs = [(covered, clusters.centres[own]) for covered, own in zip(evidence, classes)]
+        jobs = [(covered, own.centres) for covered, own in zip(evidence, clusters.by_class())]
         picks = spread(partial(_cover_greedily, recipe.parts_per_class), jobs)
     else:
         scores = np.random.default_rng(seed).random(len(clusters)) if evidence is None else _scores(evidence, recipe)
-        ranked = [np.argsort(-scores[own], kind="stable")[: recipe.parts_per_class] for own in classes]
-        picks = [(best, scores[own[best]]) for own, best in zip(classes, ranked)]
+        picks = []
+        for own in classes:
+            best = best_distinct(scores[own], clusters.members[own], recipe.parts_per_class, recipe.max_overlap)
+            picks.append((best, scores[own[best]]))
     indices = [own[best] for own, (best, _) in zip(classes, picks)]
     parts = [clusters[chosen] for chosen in indices]
     if recipe.repulsion:
         parts = spread(partial(_repel, patches, labels, recipe.repulsion, seed), parts)
     return Choice(Clusters.joined(parts), np.concatenate([score for _, score in picks]), np.concatenate(indices))
+
+
+def best_distinct(scores: np.ndarray, members: np.ndarray, count: int, max_overlap: float) -> np.ndarray:
+    """The best clusters, passing over each that repeats one already chosen.
+
+    Parameters
+    ----------
+    scores : ndarray of shape (clusters,)
+    members : ndarray of shape (clusters, size)
+        -1 pads.
+    count : int
+        How many to choose. If too few are distinct, the best of those passed over come last.
+    max_overlap : float
+        The largest share of its members that a cluster may have in common with a chosen one.
+
+    Examples
+    --------
+    >>> members = np.array([[1, 2, 3], [2, 3, 4], [3, 5, 6]])
+    >>> best_distinct(np.array([0.9, 0.8, 0.7]), members, count=2, max_overlap=0.5)
+    array([0, 2])
+    """
+    ranked = np.argsort(-scores, kind="stable")
+    members = members[ranked]
+    most_shared = max_overlap * (members >= 0).sum(1)
+    is_open, is_chosen = np.ones(len(ranked), bool), np.zeros(len(ranked), bool)
+    while is_open.any() and is_chosen.sum() < count:
+        best = is_open.argmax()
+        is_chosen[best], is_open[best] = True, False
+        shared = np.isin(members[is_open], members[best][members[best] >= 0], kind="table").sum(1)
+        is_open[is_open] = shared <= most_shared[is_open]
+    return np.concatenate([ranked[is_chosen], ranked[~is_chosen]])[:count]
 
 
 def _scores(counts: scoring.Counts, recipe: SceneRecipe) -> np.ndarray:
@@ -78,7 +163,7 @@ def _cover_greedily(count: int, job: tuple[np.ndarray, np.ndarray]) -> tuple[np.
 
 def _repel(patches: Patches, labels: np.ndarray, repulsion: float, seed: int, parts: Clusters) -> Clusters:
     """Move each centre away from the patches of other classes that it most resembles."""
-    others = scoring.strangers(patches, labels, parts.labels[0], _STRANGERS, seed)
+    others = scoring.strangers(patches, labels, parts.labels[0], _STRANGER_PHOTOS, seed)
     look_alikes = others.mean(others.nearest(parts.centres, _LOOK_ALIKES))
     centres = (parts.centres - repulsion * look_alikes) / (1 - repulsion)
     return Clusters.around(centres, parts.members, parts.labels[0], patches)

@@ -153,7 +153,7 @@ class Packed:
         return self._reduced(_LOCATE, others, group, group.max() + 1, offsets)
 
     def count_per_group(
-        self, others: "Vectors", group: np.ndarray, n_groups: int, offsets: np.ndarray, floors: np.ndarray
+        self, others: "Vectors", group: np.ndarray | int, n_groups: int, offsets: np.ndarray, floors: np.ndarray
     ) -> np.ndarray:
         """[groups, others]: for how many of a group's rows `product + offsets[row]` reaches the other's floor."""
         return self._reduced(_COUNT, others, group, n_groups, offsets, floors)[1]
@@ -166,7 +166,7 @@ class Packed:
         self,
         job: int,
         others: "Vectors",
-        group: np.ndarray,
+        group: np.ndarray | int,
         n_groups: int,
         offsets: np.ndarray | float = 0,
         floors: np.ndarray | float = 0,
