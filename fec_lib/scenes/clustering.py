@@ -113,13 +113,19 @@ class SeedJob(NamedTuple):
 
 
 def seed_jobs(
-    patches: Patches, labels: np.ndarray, held_out: np.ndarray, recipe: SceneRecipe, seed: int, at_once: int
+    patches: Patches,
+    labels: np.ndarray,
+    held_out: np.ndarray,
+    recipe: SceneRecipe,
+    seed: int,
+    at_once: int,
+    only: int | None = None,
 ) -> list[SeedJob]:
     """Each class's seeds in a random order, which is the same for every learner, cut into blocks.
 
     Parameters
     ----------
-    patches, labels, held_out, recipe, seed
+    patches, labels, held_out, recipe, seed, only
         As for `grow_clusters`.
     at_once : int
         The most seeds in a block.
@@ -131,7 +137,7 @@ def seed_jobs(
     [2, 1]
     """
     jobs = []
-    for label in np.unique(labels):
+    for label in np.unique(labels) if only is None else [only]:
         rows = patches.rows_of(np.flatnonzero((labels == label) & ~held_out))
         seeds = np.random.default_rng([seed, label]).permutation(len(rows))[: recipe.seeds_per_class or None]
         jobs += [SeedJob(label, rows, seeds[start : start + at_once]) for start in range(0, len(seeds), at_once)]
@@ -139,7 +145,7 @@ def seed_jobs(
 
 
 def grow_clusters(
-    patches: Patches, labels: np.ndarray, held_out: np.ndarray, recipe: SceneRecipe, seed: int
+    patches: Patches, labels: np.ndarray, held_out: np.ndarray, recipe: SceneRecipe, seed: int, only: int | None = None
 ) -> Clusters:
     """A cluster from every seed, class by class.
 
@@ -153,6 +159,8 @@ def grow_clusters(
     recipe : SceneRecipe
     seed : int
         For drawing the seeds.
+    only : int, optional
+        The one class to grow.
 
     Examples
     --------
@@ -161,8 +169,8 @@ def grow_clusters(
     >>> sorted(clusters.members.tolist())
     [[0, 1], [1, 0], [2, 1]]
     """
-    jobs = seed_jobs(patches, labels, held_out, recipe, seed, SEEDS_AT_ONCE)
-    if recipe.rounds or recipe.converge:
+    jobs = seed_jobs(patches, labels, held_out, recipe, seed, SEEDS_AT_ONCE, only)
+    if recipe.grows:
         return Clusters.joined(spread(partial(_grow, patches, recipe), jobs))
     # The paper's bare seeds share one radius. Each keeps its nearest as members, which tell when two seeds are alike.
     balls = Clusters.joined(spread(partial(_bare, patches, recipe), jobs))

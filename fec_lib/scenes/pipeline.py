@@ -88,11 +88,8 @@ class Training:
     @cached_property
     def clusters(self) -> Clusters:
         """One for each seed."""
-        learn = grow_clusters
-        if self.recipe.learner == "exemplar_svm":
-            from fec_lib.scenes.baselines.exemplar_svm import train_exemplars as learn
         inputs = self.patches, self.labels, self.held_out, self.recipe, self.seed
-        return self.step("clusters", "clusters", partial(learn, *inputs))
+        return self.step("clusters", "clusters", partial(learner(self.recipe), *inputs))
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -120,3 +117,22 @@ class Training:
             "svm", "svm", partial(fit_svm, [self.vectors], self.labels, self.recipe.svm_loss, self.recipe.C)
         )
         return Model(self.classes, self.choice.parts.labels, self.encoder, svm)
+
+
+def learner(recipe: SceneRecipe) -> Callable[..., Clusters]:
+    """The function that turns a recipe's seeds into detectors.
+
+    Parameters
+    ----------
+    recipe : SceneRecipe
+
+    Examples
+    --------
+    >>> learner(SceneRecipe("plain")).__name__
+    'grow_clusters'
+    """
+    if recipe.learner == "fec":
+        return grow_clusters
+    from fec_lib.scenes.baselines.exemplar_svm import train_exemplars  # scikit-learn is slow to import
+
+    return train_exemplars

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from fec_lib.errors import InputError
-from fec_lib.recipe import Recipe, setting
+from fec_lib.recipe import Recipe, look_up, setting
 
 MOST_CELLS_ACROSS = 128  # four times what `improved` uses; memory for one photo grows as its square
 
@@ -113,6 +113,11 @@ class SceneRecipe(Recipe):
         return self.settings(*sorted(set(self.setting_names()) - later))
 
     @property
+    def grows(self) -> bool:
+        """Whether a cluster is more than its bare seed."""
+        return self.rounds > 0 or self.converge
+
+    @property
     def title(self) -> str:
         """The name, marked if any setting has been overridden."""
         return self.name if self == RECIPES.get(self.name, self) else f"{self.name} (modified)"
@@ -144,7 +149,17 @@ RECIPES = {
 
 
 def scene_recipe(name: str, **changes: Any) -> SceneRecipe:
-    """The named recipe with some settings changed; `None` keeps the recipe's value."""
-    if not isinstance(name, str) or name not in RECIPES:
-        raise InputError(f"recipe must be one of {', '.join(RECIPES)}, not {name!r}")
-    return RECIPES[name].override(**changes)
+    """A recipe by name, with some settings changed.
+
+    Parameters
+    ----------
+    name : {"paper", "improved"}
+    **changes
+        Settings by name. `None` keeps the recipe's value.
+
+    Examples
+    --------
+    >>> scene_recipe("paper", rounds=3, C=None).title
+    'paper (modified)'
+    """
+    return look_up(RECIPES, name, **changes)

@@ -1,6 +1,6 @@
 """Choosing each class's parts among its clusters (section 3.3)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -59,7 +59,8 @@ def gather_evidence(
     if recipe.selection == "random":
         return None
     if recipe.selection == "coverage":
-        return scoring.coverage(patches, labels, clusters, seed)
+        makers = clusters.members if recipe.grows else clusters.members[:, :1]  # a bare seed is its own centre
+        return scoring.coverage(patches, labels, replace(clusters, members=makers), seed)
     return scoring.count_inside(patches, labels, clusters, race=True)
 
 
