@@ -259,7 +259,7 @@ class Pool:
 
 @compiled
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """Where each row's `count` largest finite values are, in order; -1 pads. Unlike a partition, ties go to the first."""
+    """Where each row's `count` largest finite values are, in order; -1 pads. Ties always go to the first."""
     places = np.full((len(values), count), -1)
     for i in range(len(values)):
         row, place, kept = values[i], places[i], np.full(count, -np.inf, np.float32)
