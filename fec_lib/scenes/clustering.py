@@ -222,8 +222,8 @@ class Pool:
     Examples
     --------
     >>> patches = Patches.from_vectors(np.array([[0.0, 0], [1, 0], [5, 0]]), photos=np.array([0, 0, 1]))
-    >>> Pool(patches, np.arange(3), one_per_photo=True).nearest(np.array([[2.0, 0]]), count=3)
-    array([[ 1,  2, -1]])
+    >>> Pool(patches, np.arange(3), one_per_photo=True).nearest(np.array([[2.0, 0]]), count=3).tolist()
+    [[1, 2, -1]]
     """
 
     def __init__(self, patches: Patches, rows: np.ndarray, one_per_photo: bool) -> None:

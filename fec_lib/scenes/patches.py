@@ -17,16 +17,35 @@ from fec_lib.scenes.recipes import SceneRecipe
 
 KEPT, DUPLICATE, FEW_EDGES, MANY_EDGES = range(4)
 FATES = ("kept", "near-duplicate", "too few edges", "too many edges")
+_BLUR = 1.0  # pixels, before edges are found
+_WEAK_EDGE, _STRONG_EDGE = 25.5, 51  # Canny's two gradients: near scikit-image's defaults, on a much quicker filter
 
 
 @dataclass(frozen=True)
 class Patches:
-    """Feature vectors with the photos that they come from, photo by photo."""
+    """Feature vectors with the photos that they come from, photo by photo.
+
+    Parameters
+    ----------
+    features : Packed
+        `vectors` gives them as floats.
+    photos : ndarray of shape (n,)
+        The index of each patch's photo, ascending.
+    boxes : ndarray of shape (n, 4)
+        Left, top, right and bottom, as fractions of the photo.
+    fates : ndarray of shape (photos, 4)
+        How many of the windows drawn met each of `FATES`.
+
+    Examples
+    --------
+    >>> Patches.from_vectors(np.eye(3), photos=np.array([0, 1, 1])).rows_of(np.array([1]))
+    array([1, 2])
+    """
 
     features: Packed
-    photos: np.ndarray  # [n] index of each patch's photo, ascending
-    boxes: np.ndarray  # [n, 4] left, top, right, bottom, as fractions of the photo
-    fates: np.ndarray  # [photos, 4] how many of the windows drawn met each of FATES
+    photos: np.ndarray
+    boxes: np.ndarray
+    fates: np.ndarray
 
     @classmethod
     def from_vectors(cls, vectors: np.ndarray, photos: np.ndarray) -> "Patches":
@@ -62,14 +81,38 @@ class Patches:
 
 @dataclass(frozen=True)
 class Sieved:
-    """The windows drawn from one photo, and what became of each."""
+    """The windows drawn from one photo, and what became of each.
+
+    Parameters
+    ----------
+    features, boxes
+        As in `Patches`.
+    fates : ndarray
+        Indices into `FATES`.
+    """
 
     features: Packed
     boxes: np.ndarray
-    fates: np.ndarray  # indices into FATES
+    fates: np.ndarray
 
 
 def sieve(source: Source, recipe: SceneRecipe, whitening: Whitening, seed: int | Sequence[int]) -> Sieved:
+    """Draw windows from one photo, and pass them through both sieves.
+
+    Parameters
+    ----------
+    source : photo or Tokens
+    recipe : SceneRecipe
+    whitening : Whitening
+    seed : int or sequence of int
+        For drawing the windows.
+
+    Examples
+    --------
+    >>> photo = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)
+    >>> np.bincount(sieve(photo, SceneRecipe("plain", patches_per_photo=8), Whitening(), seed=0).fates)
+    array([4, 0, 2, 2])
+    """
     windows = Windows(source, recipe)
     drawn = np.random.default_rng(seed).permutation(len(windows))[: recipe.patches_per_photo]
     features, boxes = whitening.describe(windows, drawn)[0], windows.grid.boxes[drawn]
@@ -78,15 +121,30 @@ def sieve(source: Source, recipe: SceneRecipe, whitening: Whitening, seed: int |
         fates[_repeats(features.values, features.steps, recipe.duplicate_distance)] = DUPLICATE
     if recipe.edge_band < 1:
         left = np.flatnonzero(fates == KEPT)
-        ranked = left[np.argsort(edge_density(edges(windows.pixels, recipe), boxes[left]), kind="stable")]
-        dropped = min(round(len(ranked) * (1 - recipe.edge_band)), len(ranked) - 1)
-        fates[ranked[: dropped // 2]] = FEW_EDGES
-        fates[ranked[len(ranked) - (dropped + 1) // 2 :]] = MANY_EDGES
+        density = edge_density(edges(windows.pixels, recipe), boxes[left])
+        ranked = left[np.argsort(density, kind="stable")]
+        n_kept = max(len(ranked) - round(len(ranked) * (1 - recipe.edge_band)), 1)
+        first_kept = (len(ranked) - n_kept) // 2
+        fates[ranked[:first_kept]] = FEW_EDGES
+        fates[ranked[first_kept + n_kept :]] = MANY_EDGES
     return Sieved(features, boxes, fates)
 
 
 def select_patches(sources: Sequence[Source], recipe: SceneRecipe, whitening: Whitening, seed: int) -> Patches:
-    """The kept patches of all the photos."""
+    """The kept patches of all the photos.
+
+    Parameters
+    ----------
+    sources : sequence of photos or Tokens
+    recipe, whitening, seed
+        As for `sieve`.
+
+    Examples
+    --------
+    >>> photos = np.random.default_rng(0).integers(0, 256, (2, 300, 300, 3), np.uint8)
+    >>> select_patches(photos, SceneRecipe("plain", patches_per_photo=4), Whitening(), seed=0).photos
+    array([0, 0, 1, 1])
+    """
     features, boxes, counts = zip(*spread(partial(_kept, recipe, whitening, seed), enumerate(sources)))
     photos = np.repeat(np.arange(len(sources)), [len(rows) for rows in features])
     return Patches(Packed.joined(features), photos, np.concatenate(boxes), np.array(counts))
@@ -101,13 +159,36 @@ def _kept(
 
 
 def edges(pixels: np.ndarray, recipe: SceneRecipe) -> np.ndarray:
-    """Canny's edge pixels, with the photo at the recipe's short side."""
-    smooth = cv2.GaussianBlur(rescaled(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), recipe.short_side), (0, 0), 1.0)
-    return cv2.Canny(smooth, 25.5, 51, L2gradient=True) > 0  # near scikit-image's defaults, and much quicker
+    """Canny's edge pixels, with the photo at the recipe's short side.
+
+    Parameters
+    ----------
+    pixels : uint8 ndarray of shape (height, width, 3)
+    recipe : SceneRecipe
+
+    Examples
+    --------
+    >>> edges(np.zeros((100, 200, 3), np.uint8), SceneRecipe("plain")).shape
+    (300, 600)
+    """
+    smooth = cv2.GaussianBlur(rescaled(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), recipe.short_side), (0, 0), _BLUR)
+    return cv2.Canny(smooth, _WEAK_EDGE, _STRONG_EDGE, L2gradient=True) > 0
 
 
 def edge_density(edge_map: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """The share of each box's pixels that are edges."""
+    """The share of each box's pixels that are edges.
+
+    Parameters
+    ----------
+    edge_map : bool ndarray of shape (height, width)
+    boxes : ndarray of shape (n, 4)
+        Left, top, right and bottom, as fractions of the map.
+
+    Examples
+    --------
+    >>> edge_density(np.eye(4, dtype=bool), np.array([[0, 0, 0.5, 0.5], [0.5, 0, 1, 0.5]]))
+    array([0.5, 0. ])
+    """
     total = cv2.integral(edge_map.view(np.uint8))
     left, top, right, bottom = np.rint(boxes * np.tile(edge_map.shape[::-1], 2)).astype(int).T
     inside = total[bottom, right] - total[top, right] - total[bottom, left] + total[top, left]

@@ -15,7 +15,7 @@ STAGES = {
     "tokens": (),
     "features": (
         *("short_side", "smallest_patch", "size_ratio", "patch_sizes", "window_cells"),
-        *("normalisation", "texture", "colour", "whitened_dimensions"),
+        *("normalisation", "texture", "colour", "centred", "whitened_dimensions"),
     ),
     "patches": ("patches_per_photo", "duplicate_distance", "edge_band"),
     "clusters": ("validation", "learner", "seeds_per_class", "rounds", "neighbours", "converge", "one_per_photo"),
@@ -45,6 +45,7 @@ class SceneRecipe(Recipe):
     normalisation: Literal["blocks", "roots"] = setting("blocks", "HOG's clipped blocks, or square roots of shares")
     texture: bool = setting(False, "add local ternary patterns and contrast to each cell")
     colour: bool = setting(False, "add its mean colour to each cell")
+    centred: bool = setting(False, "subtract a patch's mean value, so that near patches are those that correlate")
     whitened_dimensions: int = setting(0, "whiten patches to this many dimensions; 0 leaves them as they are", 0, 1024)
 
     patches_per_photo: int = setting(240, "windows drawn from a photo, before any are dropped", 1, 10_000)
@@ -124,7 +125,17 @@ class SceneRecipe(Recipe):
 
 
 RECIPES = {
-    "paper": SceneRecipe("paper"),
+    "paper": SceneRecipe(
+        "paper",
+        short_side=450,
+        window_cells=4,
+        centred=True,
+        seeds_per_class=0,
+        max_overlap=0.1,
+        response="depth",
+        svm_loss="squares",
+        C=4,
+    ),
     "improved": SceneRecipe(
         "improved",
         smallest_patch=30,

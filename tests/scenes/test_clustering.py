@@ -16,7 +16,7 @@ from fec_lib.scenes.baselines.exemplar_svm import train_exemplars
 from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
 from fec_lib.scenes.patches import Patches
 from fec_lib.scenes.recipes import scene_recipe
-from fec_lib.scenes.selection import choose_parts
+from fec_lib.scenes.selection import best_distinct, choose_parts, gather_evidence
 
 LABELS, PHOTOS = np.repeat([0, 1], 12), np.repeat(np.arange(24), 10)
 POINTS = np.random.default_rng(0).normal(size=(240, 6)) + 1.5 * LABELS[PHOTOS, None]
@@ -73,6 +73,63 @@ def test_counts_worked_by_hand():
     assert counts.variance == pytest.approx([np.var([3, 1, 0]), 0])
 
 
+def test_the_race_is_exact_for_pure_balls_and_close_for_the_rest():
+    rng = np.random.default_rng(0)
+    labels, photos = np.repeat([0, 1], [10, 200]), np.repeat(np.arange(210), 50)
+    patches = patches_of(rng.normal(size=(len(photos), 6)) + (labels[photos, None] == 0), photos)
+    clusters = grow_clusters(patches, labels, labels < 0, scene_recipe("paper"), 0, only=0)
+    raced, exact = (scoring.count_inside(patches, labels, clusters, race) for race in (True, False))
+    inside = cdist(clusters.centres, patches.vectors()) <= clusters.radii[:, None]
+    assert exact.inside == pytest.approx(inside.sum(1), abs=2)
+    assert (raced.hits == exact.hits).all() and (raced.variance == exact.variance).all()
+    pure = exact.inside - exact.hits < scoring.ENOUGH_STRANGERS
+    assert pure.sum() > 20 and (raced.inside[pure] == exact.inside[pure]).all()
+    errors = raced.inside[~pure] / exact.inside[~pure] - 1
+    assert np.count_nonzero(errors) > 50 and np.abs(errors).mean() < 0.15 and abs(errors.mean()) < 0.05
+
+
+def test_repeats_are_skipped_and_come_last_if_too_few_are_distinct():
+    members = np.array([[0, 1, 2, 3], [1, 2, 3, 4], [3, 4, 5, 6], [7, 8, -1, -1], [9, 10, -1, -1]])
+    scores = np.array([5, 4, 3, 2, 1])
+    assert best_distinct(scores, members, 3, max_overlap=1).tolist() == [0, 1, 2]
+    assert best_distinct(scores, members, 3, max_overlap=0.25).tolist() == [0, 2, 3]  # a skipped one bars nothing
+    assert best_distinct(scores, members, 9, max_overlap=0).tolist() == [0, 3, 4, 1, 2]  # padding is not shared
+
+
+@pytest.mark.parametrize("changes", [{}, {"rounds": 0}, {"selection": "random"}, {"selection": "accuracy"}])
+def test_every_variant_gets_the_rule_for_repeats(changes):
+    patches, most_shared = patches_of(POINTS, PHOTOS), {}
+    for overlap in (0, 1):
+        recipe = scene_recipe("paper", neighbours=3, parts_per_class=3, max_overlap=overlap, **changes)
+        clusters = grow_clusters(patches, LABELS, LABELS < 0, recipe, 0)
+        copies = clusters[np.repeat(np.arange(len(clusters)), 30)[:900]]
+        evidence = gather_evidence(patches, LABELS, copies, recipe, 0)
+        members = choose_parts(patches, LABELS, copies, evidence, recipe, 0).parts.members
+        most_shared[overlap] = np.unique(members, return_counts=True)[1].max()
+        assert members.shape == (3, 7)
+    assert most_shared[0] == 1 and (most_shared[1] > 1 or recipe.selection == "random")
+
+
+def test_coverage_judges_a_member_without_its_own_share_of_the_centre():
+    # The centre is 1, and closeness is x c - x² / 2. The member at 2 is judged against c = 0, and so falls behind.
+    patches, labels = patches_of([[0], [2], [1.2], [2.5], [-0.2], [40]], range(6)), np.array([0, 0, 0, 1, 1, 1])
+    ball = Clusters.around(np.array([[1.0, 0]]), np.array([[0, 1]]), 0, patches)
+    x, c = np.array([0, 2, 1.2, 2.5, -0.2, 40]), np.array([2, 0, 1, 1, 1, 1])
+    closeness = x * c - x**2 / 2
+    ahead = (closeness[3:] >= closeness[:3, None]).sum(1)
+    assert ahead.tolist() == [0, 2, 0]
+    assert scoring.coverage(patches, labels, ball, 0)[0][0] == pytest.approx(1 / (1 + ahead / 2))
+
+
+def test_repulsion_moves_a_part_away_from_its_look_alikes_and_keeps_its_members_inside():
+    points = [[1, 0], [3, 0], *[[2, 1]] * 10, [2, -50]]
+    patches, labels = patches_of(points, range(13)), np.repeat([0, 1], [2, 11])
+    ball = Clusters.around(np.array([[2.0, 0]]), np.array([[0, 1]]), 0, patches)
+    recipe = scene_recipe("improved", selection="random", repulsion=0.5)
+    part = choose_parts(patches, labels, ball, None, recipe, 0).parts
+    assert part.centres[0] == pytest.approx([2, -1], abs=1e-3) and part.radii[0] == pytest.approx(2**0.5, abs=0.01)
+
+
 def test_m_and_n_are_recovered():
     variance = np.linspace(0, 20, 50)
     counts = scoring.Counts(np.ones(50), np.log(3 / (variance + 2) + 1), variance, np.ones(50))
@@ -81,7 +138,7 @@ def test_m_and_n_are_recovered():
 
 def chosen(evidence, centres, **changes):
     n = len(centres)
-    clusters = Clusters(np.array(centres, float), np.zeros(n), np.zeros(n, int), np.zeros((n, 1), int))
+    clusters = Clusters(np.array(centres, float), np.zeros(n), np.zeros(n, int), np.arange(n)[:, None])
     return choose_parts(
         None, np.zeros(3, int), clusters, evidence, scene_recipe("paper", **changes), 0
     ).indices.tolist()

@@ -131,6 +131,11 @@ class Packed:
         members, vectors = np.ascontiguousarray(members, np.intp), np.ascontiguousarray(vectors, np.float32)
         return _dot_members(self.values, self.steps, members, vectors)
 
+    def centred(self) -> "Packed":
+        """Each row less its own mean. One step is left over, so that a constant row still has a direction."""
+        shifts = np.rint(self.values.mean(1, dtype=np.float32)).astype(np.int16) - 1
+        return Packed(self.values - shifts[:, None], self.steps)
+
     def dot(self, others: "Vectors", n_even: int | None = None) -> np.ndarray:
         """float32 [rows, others] of dot products.
 

@@ -15,15 +15,31 @@ from fec_lib.scenes.features.integer_product import Packed
 from fec_lib.scenes.features.windows import Source, Windows
 from fec_lib.scenes.recipes import SceneRecipe
 
-_PHOTOS, _WINDOWS_PER_PHOTO = 150, 100
+_PHOTOS, _WINDOWS_PER_PHOTO = 150, 100  # the sample: many times more windows than they have dimensions
+_LEAST_VARIANCE = 1e-6  # as a share of the largest: below it an axis holds only rounding
 _DAMPING = 4  # times the weakest variance kept is added to each, so that the noisiest axes count for less
 
 
 @dataclass(frozen=True)
 class Whitening:
-    """A projection and a shift for each half of a window. With none, windows stay as they are."""
+    """A projection and a shift for each half of a window. With none, windows stay as they are.
 
-    projections: tuple[np.ndarray, ...] = ()  # [dimensions kept, width of the half]
+    Parameters
+    ----------
+    projections : tuple of ndarray
+        For each half, [dimensions kept, width of the half].
+    shifts : tuple of ndarray
+        For each half, its projected mean.
+
+    Examples
+    --------
+    >>> windows = Windows(np.zeros((60, 60, 3), np.uint8), SceneRecipe("plain", window_cells=2))
+    >>> features, n_even = Whitening().describe(windows)
+    >>> features.width, n_even
+    (124, 62)
+    """
+
+    projections: tuple[np.ndarray, ...] = ()
     shifts: tuple[np.ndarray, ...] = ()
 
     @cached_property
@@ -34,13 +50,31 @@ class Whitening:
         """Unit rows for the chosen windows, and how many of their dimensions mirroring leaves alone."""
         halves = windows.halves(chosen)
         if not self.projections:
+            if windows.recipe.centred:
+                halves[0] = halves[0].centred()  # a constant is its own mirror image, so it lies in the even half
             return Packed.side_by_side(halves), halves[0].width
         pieces = [half.dot(axes) - shift for half, axes, shift in zip(halves, self._axes, self.shifts)]
         return Packed.of(np.hstack(pieces), unit=True), pieces[0].shape[1]
 
 
 def fit_whitening(sources: Sequence[Source], recipe: SceneRecipe, seed: int) -> Whitening:
-    """Principal axes of a sample of the training photos' windows, each scaled down by its spread."""
+    """Principal axes of a sample of the training photos' windows, each scaled down by its spread.
+
+    Parameters
+    ----------
+    sources : sequence
+        The photos, or a backbone's tokens for them.
+    recipe : SceneRecipe
+        Its `whitened_dimensions` are kept.
+    seed : int
+        For drawing the sample.
+
+    Examples
+    --------
+    >>> photo = np.random.default_rng(0).integers(0, 256, (60, 60, 3), np.uint8)
+    >>> len(fit_whitening([photo], SceneRecipe("plain", window_cells=2, whitened_dimensions=8), seed=0).projections)
+    2
+    """
     if not recipe.whitened_dimensions:
         return Whitening()
     picks = np.random.default_rng(seed).permutation(len(sources))[:_PHOTOS]
@@ -48,7 +82,7 @@ def fit_whitening(sources: Sequence[Source], recipe: SceneRecipe, seed: int) -> 
     axes = spread(_principal_axes, [(Packed.joined(half), i == 0) for i, half in enumerate(zip(*samples))])
     ranked = np.sort(np.concatenate([variances for _, variances, _ in axes]))[::-1]
     weakest = ranked[: recipe.whitened_dimensions][-1]
-    damping = max(weakest, 1e-6 * ranked[0], 1e-12) * _DAMPING
+    damping = max(weakest, _LEAST_VARIANCE * ranked[0], 1e-12) * _DAMPING
     projections, shifts = [], []
     for mean, variances, vectors in axes:
         kept = max(2, int(np.sum(variances >= weakest)) // 2 * 2)  # products take dimensions in pairs

@@ -14,7 +14,7 @@ from fec_lib.study.experiments.variants import Variant, evaluate_together, train
 READINGS: dict[str, dict] = {
     "barest": {"response": "inside", "max_overlap": 1},
     "paper": {},
-    "whitened": {"whitened_dimensions": 128},
+    "whitened": {"whitened_dimensions": 128, "centred": False},  # whitening has its own centring
 }
 
 

@@ -24,12 +24,12 @@ from fec_lib.study.experiments.variants import trained
 
 # The way from `paper` to `improved`. Changes of features come first and last, so that the rows between share theirs.
 ABLATION = {
-    "whitening": ("whitened_dimensions",),
+    "whitening": ("whitened_dimensions", "centred"),
     "smaller clusters, one member from a photo": ("neighbours", "one_per_photo", "seeds_per_class"),
     "greedy coverage": ("selection", "max_overlap"),
     "every patch and photo": ("edge_band", "validation"),
     "repulsion, and the cosine as response": ("repulsion", "response"),
-    "mirrored quarters, least-squares SVM": ("mirror_grid", "svm_loss", "C"),
+    "mirrored quarters, and a softer SVM": ("mirror_grid", "svm_loss", "C"),
     "smaller patches in more sizes": ("short_side", "smallest_patch", "size_ratio", "patch_sizes", "window_cells"),
     "roots, texture and colour": ("normalisation", "texture", "colour"),
 }
