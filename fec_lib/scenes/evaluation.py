@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from fec_lib.scenes.dataset import Dataset
-from fec_lib.scenes.features.windows import pinned
 from fec_lib.scenes.pipeline import TRAINING_STEPS, Training
 from fec_lib.scenes.recipes import RECIPES, SceneRecipe
 from fec_lib.scenes.svm import fit_svm
@@ -178,15 +177,13 @@ def evaluate_baseline(
         description, seconds = baseline_vectors(dataset, method, seed, memo)
         descriptions = [description]
         if joined_with:
-            trial = Trial(dataset, joined_with, seed, memo)
             descriptions.append((trial.vectors, trial.test_vectors))
             seconds += sum(trial.seconds.values())
-        result = classify(dataset, descriptions, joined_with or RECIPES["improved"])
+        result = classify(dataset, descriptions, trial.recipe)
         return replace(result, seconds=seconds + result.seconds)
 
-    key = (dataset.train_fingerprint, dataset.test_fingerprint, seed, method)
-    settings = joined_with and pinned(joined_with).settings_up_to("svm")
-    return memo("scenes.result", (key, settings), compute)[0].on(dataset)
+    trial = Trial(dataset, joined_with or RECIPES["improved"], seed, memo)
+    return trial.step("result", "svm", compute, (dataset.test_fingerprint, method, bool(joined_with))).on(dataset)
 
 
 def baseline_vectors(dataset: Dataset, method: str, seed: int, memo: Memo) -> tuple[Description, float]:

@@ -29,9 +29,32 @@ TRAINING_STEPS = ("clusters", "evidence", "parts")  # from features to selected 
 class Training:
     """Each step is a property that runs when first asked for, after the steps that it needs.
 
-    Only training photos come in here. `fingerprint` stands for them and their labels in the memo's keys. A step's
-    key holds the recipe's settings of its stage and those before, so a later setting never repeats an earlier step.
-    `seconds` has the time of each step so far, as first computed.
+    A step's key holds the recipe's settings of its stage and those before, so a later setting never repeats an
+    earlier step.
+
+    Parameters
+    ----------
+    photos : sequence of paths or arrays
+        Only training photos come in here.
+    labels : array-like
+    recipe : SceneRecipe
+    seed : int
+    memo : Memo
+        Where steps are remembered, such as a `Cache`.
+    fingerprint : str
+        Stands for the photos and their labels in the memo's keys.
+
+    Attributes
+    ----------
+    seconds : dict
+        The time of each step so far, as first computed.
+
+    Examples
+    --------
+    >>> photos = list(np.random.default_rng(0).integers(0, 256, (4, 60, 60, 3), np.uint8))
+    >>> training = Training(photos, list("aabb"), SceneRecipe("plain", window_cells=2, parts_per_class=3))
+    >>> training.vectors.shape
+    (4, 30)
     """
 
     def __init__(
@@ -73,14 +96,17 @@ class Training:
 
     @cached_property
     def sources(self) -> Sequence[Source]:
+        """The training photos, or a backbone's tokens for them."""
         return self.sources_of("tokens", self.photos, self._fingerprint)
 
     @cached_property
     def whitening(self) -> Whitening:
+        """The space in which patches are compared."""
         return self.step("whitening", "features", partial(fit_whitening, self.sources, self.recipe, self.seed))
 
     @cached_property
     def patches(self) -> Patches:
+        """Those that pass the sieves."""
         return self.step(
             "patches", "patches", partial(select_patches, self.sources, self.recipe, self.whitening, self.seed)
         )
@@ -93,17 +119,20 @@ class Training:
 
     @cached_property
     def evidence(self) -> Evidence:
+        """What the rule of selection needs to know about each cluster."""
         inputs = self.patches, self.labels, self.clusters, self.recipe, self.seed
-        kind = {"accuracy": "equation1"}.get(self.recipe.selection, self.recipe.selection)  # these two share counts
+        kind = "equation1" if self.recipe.selection == "accuracy" else self.recipe.selection  # these share their counts
         return self.step("evidence", "clusters", partial(gather_evidence, *inputs), {"selection": kind})
 
     @cached_property
     def choice(self) -> Choice:
+        """The clusters that become parts."""
         inputs = self.patches, self.labels, self.clusters, self.evidence, self.recipe, self.seed
         return self.step("parts", "parts", partial(choose_parts, *inputs))
 
     @cached_property
     def encoder(self) -> Encoder:
+        """Turns any photo into its bag of parts."""
         return Encoder(self.recipe, self.whitening, self.choice.parts.centres, self.choice.parts.radii)
 
     @cached_property
@@ -113,9 +142,9 @@ class Training:
 
     @cached_property
     def model(self) -> Model:
-        svm = self.step(
-            "svm", "svm", partial(fit_svm, [self.vectors], self.labels, self.recipe.svm_loss, self.recipe.C)
-        )
+        """The parts and the SVM."""
+        fit = partial(fit_svm, [self.vectors], self.labels, self.recipe.svm_loss, self.recipe.C)
+        svm = self.step("svm", "svm", fit)
         return Model(self.classes, self.choice.parts.labels, self.encoder, svm)
 
 

@@ -108,8 +108,6 @@ class SceneRecipe(Recipe):
         False
         """
         stages = list(STAGES)
-        if stage not in stages:  # TEMPORARY
-            stage = next(name for name in stages if stage in STAGES[name])
         later = {name for after in stages[stages.index(stage) + 1 :] for name in STAGES[after]}
         return self.settings(*sorted(set(self.setting_names()) - later))
 
