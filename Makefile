@@ -36,7 +36,7 @@ benchmark: .venv/has-base
 example: .venv/has-base
 	$(BIN)/python -m benchmarks.example "$(TILE)"
 
-api: .venv/has-base
+api: .venv/has-dev
 	$(BIN)/python docs/write_api.py
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python

@@ -22,9 +22,9 @@ _BATCHES_PER_WORKER = 4
 _cores = cache(joblib.cpu_count)
 _cluster = ExitStack()
 _this_thread = threading.local()
-_blas_lock = threading.Lock()
-_blas_users = 0
-_blas_limits: dict[ThreadpoolController, Any] = {}
+_limits_lock = threading.Lock()
+_limits_users = 0
+_restorers: dict[object, Callable[[], object]] = {}
 
 
 def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -109,18 +109,22 @@ def _native_pools(modules_loaded: int) -> tuple[ThreadpoolController, Threadpool
 
 @contextmanager
 def _one_native_thread() -> Iterator[None]:
-    """OpenMP's limit belongs to a thread. BLAS's belongs to the process, so the last user restores it."""
-    global _blas_users
-    with _blas_lock:
+    """OpenMP's limit belongs to a thread. BLAS's and OpenCV's belong to the process: the last user restores them."""
+    global _limits_users
+    with _limits_lock:
         blas, openmp = _native_pools(len(sys.modules))
-        if blas not in _blas_limits:
-            _blas_limits[blas] = blas.limit(limits=1)
-        _blas_users += 1
+        if blas not in _restorers:
+            _restorers[blas] = blas.limit(limits=1).restore_original_limits
+        opencv = sys.modules.get("cv2")
+        if opencv and hasattr(opencv, "setNumThreads") and opencv not in _restorers:  # It may be half imported.
+            _restorers[opencv] = partial(opencv.setNumThreads, opencv.getNumThreads())
+            opencv.setNumThreads(0)
+        _limits_users += 1
     try:
         with openmp.limit(limits=1):
             yield
     finally:
-        with _blas_lock:
-            _blas_users -= 1
-            while _blas_limits and not _blas_users:
-                _blas_limits.popitem()[1].restore_original_limits()
+        with _limits_lock:
+            _limits_users -= 1
+            while _restorers and not _limits_users:
+                _restorers.popitem()[1]()

@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and its examples run."""
 
+import inspect
 import os
 import re
 import shutil
@@ -10,12 +11,12 @@ from urllib.parse import unquote
 
 import pytest
 
-from fec_lib.lidar.recipes import RECIPES as LIDAR_RECIPES
-from fec_lib.scenes.recipes import RECIPES as SCENE_RECIPES
+import fec_lib
+from docs.write_api import api_page, own_methods, parsed
 from fec_lib.study.demo import demo_scenes, demo_towns
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -46,8 +47,15 @@ def test_examples_run(page, tmp_path):
         assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("recipes", [SCENE_RECIPES, LIDAR_RECIPES], ids=["scenes", "lidar"])
-def test_every_setting_is_listed_with_its_values(recipes):
-    page = (ROOT / "docs/api.md").read_text("utf-8")
-    for name, value in recipes["paper"].settings().items():
-        assert f"| `{name}` | {value} | {getattr(recipes['improved'], name)} |" in page
+def test_the_api_page_is_that_of_the_docstrings():
+    assert (ROOT / "docs/api.md").read_text("utf-8") == api_page(), "run make api"
+
+
+@pytest.mark.parametrize("name", fec_lib.__all__)
+def test_a_public_name_documents_its_parameters_and_gives_an_example(name):
+    thing = getattr(fec_lib, name)
+    assert ">>>" in thing.__doc__
+    if not name.endswith("Error"):
+        for member in [thing, *own_methods(thing).values()]:
+            documented = {one.strip("* ") for entry in parsed(member)["Parameters"] for one in entry.name.split(",")}
+            assert set(inspect.signature(member).parameters) - {"self"} <= documented, member

@@ -19,7 +19,7 @@ def notebooks_in(folder):
     return {path.stem for path in folder.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts}
 
 
-def test_everything_runs_from_a_wheel_and_installs_from_git(tmp_path, browse):
+def test_everything_runs_from_a_wheel_and_installs_from_git(tmp_path, browse, compile_latex):
     def run(*command):
         subprocess.run(command, cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": ""})
 
@@ -31,10 +31,12 @@ def test_everything_runs_from_a_wheel_and_installs_from_git(tmp_path, browse):
 
     run(study, "all")
     pages = browse(tmp_path / "reports/run")
-    assert {path.stem for path in pages} == notebooks_in(ROOT / "notebooks") - {"benchmark"} | {"index"}
+    assert {path.stem for path in pages} == notebooks_in(ROOT / "notebooks") | {"index"}
     assert "gives no verdict" in pages[tmp_path / "reports/run/index.html"]["text"]
     for path, page in pages.items():
         assert "synthetic" in page["text"].lower() and str(tmp_path.parent) not in page["text"], path
+
+    assert compile_latex([table.read_text("utf-8") for table in tmp_path.glob("reports/run/*/tables/*.tex")]) == []
 
     run(pip, "uninstall", "--quiet", "--yes", "fec-study")
     run(pip, "install", "--quiet", f"git+{ROOT.as_uri()}")
