@@ -31,8 +31,7 @@ def test_the_fisher_vector_agrees_with_scikit_image():
     rng = np.random.default_rng(0)
     gmm = GaussianMixture(6, covariance_type="diag", random_state=0).fit(rng.normal(size=(600, 5)))
     points = rng.normal(0.3, 1.2, (1500, 5))
-    mixture = fisher.Mixture(*(np.float32(a) for a in (gmm.weights_, gmm.means_, gmm.covariances_)))
-    found = fisher.fisher_vector(np.float32(points), mixture)
+    found = fisher.fisher_vector(np.float32(points), gmm)
     # scikit-image also has gradients by weight, which come first, and gives those by deviation the opposite sign.
     expected = fisher_vector(points, gmm, improved=True)[6:] * np.repeat([1, -1], 30)
     np.testing.assert_allclose(found / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=1e-3)
@@ -41,7 +40,8 @@ def test_the_fisher_vector_agrees_with_scikit_image():
 def test_the_mixture_recovers_two_gaussians():
     rng = np.random.default_rng(0)
     points = np.float32(np.vstack([rng.normal(0, 0.5, (3000, 2)), rng.normal(5, 1.5, (1000, 2))]))
-    weights, means, variances = fisher.fit_mixture(points, 2, rng)
+    mixture = fisher.fit_mixture(points, 2, rng)
+    weights, means, variances = mixture.weights_, mixture.means_, mixture.covariances_
     order = np.argsort(-weights)
     np.testing.assert_allclose(weights[order], [0.75, 0.25], atol=0.01)
     np.testing.assert_allclose(means[order], [[0, 0], [5, 5]], atol=0.15)
@@ -65,6 +65,14 @@ def test_llc_pools_the_strongest_weight_of_each_region():
     expected = np.zeros((21, 2))
     expected[[0, 1, 2, 5, 8, 11]] = [[0.75, 1], [0.5, 0], [0.75, 1], [0.5, 0], [0.75, 0], [0, 1]]
     assert np.array_equal(found, expected)
+
+
+def test_global_hog_sees_the_layout_but_not_the_size_or_contrast():
+    upright = np.tile(np.repeat(np.uint8([60, 180]), 100), (200, 1))
+    rows, _ = global_hog.vectors([upright, upright[::2, ::2] // 2, upright.T], [upright])
+    bins = rows[0].reshape(7, 7, 2, 2, 9)
+    assert (bins[:, 2:5, :, :, 0] ** 2).sum() == pytest.approx(1, abs=1e-3)  # Only the middle, and only upright edges.
+    assert rows[0] @ rows[1] > 0.99 and rows[0] @ rows[2] < 0.01
 
 
 @pytest.mark.parametrize("method", [global_hog, llc, fisher])

@@ -22,15 +22,17 @@ def test_hinge_matches_scikit_learn():
 
 
 @pytest.mark.parametrize("width", [5, 601], ids=["more photos", "more features"])
-def test_least_squares_matches_numpy_with_classes_weighted_equally(width):
-    labels = np.repeat([0, 1, 2], [300, 100, 50])
+@pytest.mark.parametrize("counts", [[300, 100, 50], [400, 50]], ids=["three classes", "two"])
+def test_least_squares_matches_numpy_with_classes_weighted_equally(width, counts):
+    labels = np.repeat(np.arange(len(counts)), counts)
     vectors, scaled = problem(width, labels)
-    costs, design = 2 * np.array([0.5, 1.5, 3])[labels], np.c_[scaled, np.ones(450)]
-    targets = 2 * np.eye(3)[labels] - 1 + 1 / 3
-    solution = np.linalg.solve(design.T * costs @ design + np.eye(width + 1), design.T * costs @ targets)
-    assert fit_svm([vectors], labels, "squares", 2).scores(vectors) == pytest.approx(
-        design @ solution - 1 / 3, abs=5e-3
-    )
+    costs, design = 2 * (np.mean(counts) / counts)[labels], np.c_[scaled, np.ones(450)]
+    targets = 2 * np.eye(len(counts))[labels] - 1
+    ridge = np.diag([1] * width + [0])  # The bias is free.
+    solution = np.linalg.solve(design.T * costs @ design + ridge, design.T * costs @ targets)
+    given = vectors.copy()
+    assert fit_svm([vectors], labels, "squares", 2).scores(vectors) == pytest.approx(design @ solution, abs=5e-3)
+    assert np.array_equal(vectors, given)
 
 
 def test_joined_descriptions_count_equally_whatever_their_scale():

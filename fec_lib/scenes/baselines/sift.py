@@ -9,30 +9,73 @@ from fec_lib.compiled import compiled_fast
 from fec_lib.parallel import spread
 from fec_lib.scenes.photos.decoding import Photo, read_photo, resized
 
-SHORT_SIDES = (300, 212, 150)
-CELL = 6  # pixels, and also the step between descriptors
-_BLUR = 1.0
-_SAMPLED_PHOTOS, _SAMPLES_PER_PHOTO = 400, 150
+SHORT_SIDES = (300, 212, 150)  # Pixels: three scales, half an octave apart.
+CELL = 6  # Pixels, and also the step between descriptors.
+
+_ACROSS, _DIRECTIONS = 4, 8  # A descriptor is 4 x 4 cells of 8 directions.
+_LENGTH = _ACROSS * _ACROSS * _DIRECTIONS
+_BLUR = 1.0  # Pixels, before gradients are taken.
+_BELL = 2.0  # Cells: the deviation of the Gaussian that weighs a descriptor's middle above its rim.
+_CEILING = 0.2  # Of a descriptor's length: Lowe's clip, so that one strong edge does not rule it.
+_FLOOR = 1.0  # Grey levels, added to a descriptor's sum so that it fades to 0 where all is flat.
+_SAMPLED_PHOTOS, _SAMPLES_PER_PHOTO = 400, 150  # 60,000 descriptors are enough for either vocabulary.
 
 
 def dense_sift(photo: Photo) -> tuple[np.ndarray, np.ndarray]:
-    """Descriptors [n, 128] and their centres [n, 2], as x and y in fractions of the photo. Both are float32."""
+    """RootSIFT descriptors on a grid, at each of the `SHORT_SIDES`.
+
+    Parameters
+    ----------
+    photo : path, PIL image or array
+
+    Returns
+    -------
+    descriptors : float32 ndarray of shape (n, 128)
+    places : float32 ndarray of shape (n, 2)
+        Their centres, as x and y in fractions of the photo.
+
+    Examples
+    --------
+    >>> dense_sift(np.zeros((300, 300)))[0].shape
+    (3717, 128)
+    """
     image = read_photo(photo, SHORT_SIDES[0]).convert("L")
     descriptors, places = zip(*(gray_sift(resized(image, side)) for side in SHORT_SIDES), strict=True)
     return np.concatenate(descriptors), np.concatenate(places)
 
 
 def gray_sift(gray: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`dense_sift` at one scale. A descriptor is 4 x 4 cells of 8 directions, and fades to 0 where all is flat."""
+    """`dense_sift` at one scale.
+
+    Parameters
+    ----------
+    gray : ndarray of shape (height, width)
+
+    Examples
+    --------
+    >>> gray_sift(np.zeros((24, 24)))[1].tolist()
+    [[0.5, 0.5]]
+    """
     dy, dx = np.gradient(cv2.GaussianBlur(gray.astype(np.float32), (0, 0), _BLUR))
     cells = _cells(np.sqrt(dx * dx + dy * dy), np.arctan2(dy, dx))
-    rows, columns = np.indices((len(cells) - 3, cells.shape[1] - 3), np.float32).reshape(2, -1)
-    places = np.stack([(columns + 2) * CELL / gray.shape[1], (rows + 2) * CELL / gray.shape[0]], axis=1)
-    return _descriptors(cells), places
+    corners = np.indices(np.subtract(cells.shape[:2], _ACROSS - 1), np.float32).reshape(2, -1)
+    y, x = (corners + _ACROSS / 2) * CELL
+    return _descriptors(cells), np.stack([x / gray.shape[1], y / gray.shape[0]], axis=1)
 
 
 def sample_sift(photos: Sequence[Photo], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A bounded random sample of the photos' descriptors and their centres, to learn a vocabulary from."""
+    """A bounded random sample of the photos' descriptors and their centres, to learn a vocabulary from.
+
+    Parameters
+    ----------
+    photos : sequence of paths, PIL images or arrays
+    rng : numpy.random.Generator
+
+    Examples
+    --------
+    >>> sample_sift([np.zeros((30, 30))], np.random.default_rng(0))[0].shape
+    (150, 128)
+    """
     chosen = [(photos[i], int(rng.integers(2**32))) for i in rng.permutation(len(photos))[:_SAMPLED_PHOTOS]]
     descriptors, places = zip(*spread(_sample, chosen), strict=True)
     return np.concatenate(descriptors), np.concatenate(places)
@@ -48,19 +91,23 @@ def _sample(job: tuple[Photo, int]) -> tuple[np.ndarray, np.ndarray]:
 def _cells(strength: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Each pixel's gradient, shared between its two nearest directions and four nearest cells."""
     height, width = strength.shape
-    cells = np.zeros((height // CELL + 3, width // CELL + 3, 8), np.float32)
+    # With a margin for the votes that fall outside: one cell before, and two after.
+    cells = np.zeros((height // CELL + 3, width // CELL + 3, _DIRECTIONS), np.float32)
     line = np.empty(cells.shape[1:], np.float32)
     for y in range(height):
         line[:] = 0
         for x in range(width):
-            direction, across = angle[y, x] * (4 / np.pi) + 8, (x + 0.5) / CELL + 0.5
-            low, column = int(direction), int(across)
-            upper = strength[y, x] * (direction - low)
-            lower, right = strength[y, x] - upper, across - column
-            line[column, low & 7] += lower * (1 - right)
-            line[column, (low + 1) & 7] += upper * (1 - right)
-            line[column + 1, low & 7] += lower * right
-            line[column + 1, (low + 1) & 7] += upper * right
+            direction = angle[y, x] * (_DIRECTIONS / (2 * np.pi)) + _DIRECTIONS
+            upper = strength[y, x] * (direction - int(direction))
+            lower = strength[y, x] - upper
+            low, high = int(direction) % _DIRECTIONS, (int(direction) + 1) % _DIRECTIONS
+            across = (x + 0.5) / CELL + 0.5
+            column = int(across)
+            right = across - column
+            line[column, low] += lower * (1 - right)
+            line[column, high] += upper * (1 - right)
+            line[column + 1, low] += lower * right
+            line[column + 1, high] += upper * right
         down = (y + 0.5) / CELL + 0.5
         row = int(down)
         cells[row] += line * np.float32(row + 1 - down)
@@ -70,24 +117,27 @@ def _cells(strength: np.ndarray, angle: np.ndarray) -> np.ndarray:
 
 @compiled_fast
 def _descriptors(cells: np.ndarray) -> np.ndarray:
-    rows, columns = cells.shape[0] - 3, cells.shape[1] - 3
-    bell = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)
-    window = np.repeat(np.outer(bell, bell), 8).astype(np.float32)
-    found = np.empty((rows * columns, 128), np.float32)
+    """Every square of cells: weighted by the bell, clipped, and then the square roots of its shares."""
+    rows, columns = cells.shape[0] - _ACROSS + 1, cells.shape[1] - _ACROSS + 1
+    from_middle = np.arange(_ACROSS) - (_ACROSS - 1) / 2
+    bell = np.exp(-((from_middle / _BELL) ** 2) / 2)
+    window = np.repeat(np.outer(bell, bell), _DIRECTIONS).astype(np.float32)
+    found = np.empty((rows * columns, _LENGTH), np.float32)
     for row in range(rows):
         for column in range(columns):
-            n, energy, total = row * columns + column, np.float32(0), np.float32(1)
-            for i in range(4):
-                for j in range(4):
-                    for direction in range(8):
-                        found[n, 32 * i + 8 * j + direction] = cells[row + i, column + j, direction]
-            for d in range(128):
+            n = row * columns + column
+            for i in range(_ACROSS):
+                for j in range(_ACROSS):
+                    for direction in range(_DIRECTIONS):
+                        found[n, (i * _ACROSS + j) * _DIRECTIONS + direction] = cells[row + i, column + j, direction]
+            energy = np.float32(0)
+            for d in range(_LENGTH):
                 found[n, d] *= window[d]
                 energy += found[n, d] * found[n, d]
-            cap = np.float32(0.2) * np.sqrt(energy)
-            for d in range(128):
-                found[n, d] = min(found[n, d], cap)
+            ceiling, total = np.float32(_CEILING) * np.sqrt(energy), np.float32(_FLOOR)
+            for d in range(_LENGTH):
+                found[n, d] = min(found[n, d], ceiling)
                 total += found[n, d]
-            for d in range(128):
+            for d in range(_LENGTH):
                 found[n, d] = np.sqrt(found[n, d] / total)
     return found

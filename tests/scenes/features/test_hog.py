@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import pdist
 from skimage import data, feature
 
@@ -29,6 +30,39 @@ def test_a_step_edge_votes_for_its_own_direction():
     step = np.repeat(np.array([[0, 80]], np.uint8), 12, axis=1).repeat(24, axis=0)
     assert gradients.gradient_histograms(step, 8)[1, 1] == pytest.approx(20 * (np.arange(18) == 0))
     assert gradients.gradient_histograms(80 - step, 8)[1, 1] == pytest.approx(20 * (np.arange(18) == 9))
+
+
+def test_block_normalisation_matches_plain_numpy():
+    histograms = np.random.default_rng(0).gamma(0.3, 20, (5, 6, 18)).astype(np.float32)
+    orientations = histograms[..., :9] + histograms[..., 9:]
+    energy = np.pad((orientations**2).sum(2), 1, mode="edge")
+    blocks = sliding_window_view(energy, (2, 2)).sum((2, 3))
+    norms = np.sqrt(sliding_window_view(blocks, (2, 2)).reshape(5, 6, 4, 1) + 16)
+    signed, unsigned = (np.minimum(bins[:, :, None] / norms, 0.2) for bins in (histograms, orientations))
+    assert 0 < (signed == 0.2).mean() < 0.5
+    expected = np.dstack([signed.sum(2) / 2, unsigned.sum(2) / 2, signed.sum(3) / np.sqrt(18)])
+    assert gradients.normalised_by_blocks(histograms) == pytest.approx(expected + 0.001, abs=1e-5)
+
+
+def test_block_normalisation_clips_a_lone_edge_whatever_its_contrast():
+    for contrast in (10, 200):
+        histograms = np.zeros((3, 3, 18), np.float32)
+        histograms[1, 1, 11] = contrast
+        expected = np.zeros(31)
+        expected[[11, 18 + 2]], expected[27:] = 4 * 0.2 / 2, 0.2 / np.sqrt(18)
+        assert gradients.normalised_by_blocks(histograms)[1, 1] == pytest.approx(expected, abs=0.002)
+
+
+def test_root_normalisation_gives_shares_of_the_cell_and_its_surroundings():
+    histograms = np.random.default_rng(0).gamma(1, 5, (3, 3, 18)).astype(np.float32)
+    bins, total = histograms[1, 1], histograms[1, 1].sum() + histograms.sum() / 9 + 2
+    expected = np.sqrt(np.r_[bins, bins[:9] + bins[9:]] / total)
+    assert gradients.normalised_by_roots(histograms)[1, 1] == pytest.approx(expected, abs=0.002)
+
+
+def test_the_outermost_pixels_have_no_pattern():
+    counted = texture.pattern_histograms(data.camera()[100:112, 200:216].copy())[..., :10].sum(2) * 16
+    assert counted.tolist() == [[9, 12, 12, 9], [12, 16, 16, 12], [9, 12, 12, 9]]
 
 
 def test_patterns_match_plain_numpy():
