@@ -1,8 +1,8 @@
 """Elements that recur in one set of photos and not in another, after "What Makes Paris Look like Paris?".
 
 Doersch et al. (2012) train an SVM for each candidate. Here the candidates are FEC's clusters, grown in the first set
-alone. They are ranked by how many of its photos they find before those of the second, and by whether they show
-something in their middle. An element that fires on the same things as a better one is passed over.
+alone. They are ranked by how many of its photos they find before those of the second, and by being large and
+centred on something. An element that fires on the same things as a better one is passed over.
 """
 
 from collections.abc import Sequence
@@ -37,6 +37,8 @@ _FOR_THE_EYE = {
 }
 _SEEDS_AT_ONCE = 256
 _STRANGERS_TO_HALVE = 0.01  # a photo counts as half found when this share of the other set matches better
+_SIZE_POWER = 0.5  # a patch of twice the side need find only 70% as many photos
+_MEMBERS_WORTH = 0.25  # of another photo, since members were picked for being alike
 _MARGIN = 0.3  # of a patch's side, on each side of its middle
 _SAME_THING = 0.2  # two windows show the same thing if they share this much of their union
 _MOST_REPEATED = 0.3  # the share of an element's finds that a better element may have found too
@@ -121,34 +123,37 @@ def _choose(training: Training) -> Clusters:
     boxes = np.stack([boxes for _, boxes in detections], axis=1)
 
     jobs = [(photo, patches.boxes[patches.rows_of(np.array([i]))]) for i, photo in enumerate(training.photos[:n_own])]
-    is_member = candidates.members >= 0
-    centred = np.concatenate(spread(partial(_centredness, recipe), jobs))[candidates.members]
-    merit = found.sum(1) * np.mean(centred, axis=1, where=is_member)
+    clarity = np.concatenate(spread(partial(_clarity, recipe), jobs))[candidates.members]
+    merit = found.sum(1) * np.mean(clarity, axis=1, where=candidates.members >= 0)
     return candidates[_distinct(merit, found, boxes, candidates.centres, recipe.parts_per_class)]
 
 
-def _centredness(recipe: SceneRecipe, job: tuple[Photo, np.ndarray]) -> np.ndarray:
-    """For each box: 1 if its middle is as rich in edges as the rest, and 0 for a sliver of something beside the sky."""
+def _clarity(recipe: SceneRecipe, job: tuple[Photo, np.ndarray]) -> np.ndarray:
+    """How easily each box is recognised: it is large, and not a sliver of something beside the sky."""
     photo, boxes = job
     edge_map = edges(open_photo(photo, recipe), recipe)
     inset = _MARGIN * (boxes[:, 2:] - boxes[:, :2])
     middles = boxes + np.hstack([inset, -inset])
-    return (edge_density(edge_map, middles) / edge_density(edge_map, boxes).clip(1e-6)).clip(0, 1)
+    centred = (edge_density(edge_map, middles) / edge_density(edge_map, boxes).clip(1e-6)).clip(0, 1)
+    sides = (boxes[:, 2:] - boxes[:, :2]).max(1)
+    return centred * sides**_SIZE_POWER
 
 
 def _finds(patches: Patches, own: Pool, strangers: Pool, clusters: Clusters) -> np.ndarray:
     """[clusters, own photos]: 1 where a photo matches better than every stranger, and less where it does not."""
     closeness = own.closeness(clusters.centres)[0]
     # A member helped to make the centre, so it is judged against the mean of the other members.
+    worth = np.ones_like(closeness)
     for cluster, members in enumerate(clusters.members):
         members = members[members >= 0]
         vectors = patches.vectors(members)
         others = (vectors.sum(0) - vectors) / max(len(members) - 1, 1)
         closeness[cluster, patches.photos[members]] = (vectors * others).sum(1) + patches.offsets[members]
+        worth[cluster, patches.photos[members]] = _MEMBERS_WORTH
     theirs = np.sort(strangers.closeness(clusters.centres)[0])
     behind = np.array([np.searchsorted(sorted_, mine) for sorted_, mine in zip(theirs, closeness)])
     share_ahead = 1 - behind / theirs.shape[1]
-    return 1 / (1 + share_ahead / _STRANGERS_TO_HALVE)
+    return worth / (1 + share_ahead / _STRANGERS_TO_HALVE)
 
 
 def _distinct(merit: np.ndarray, found: np.ndarray, boxes: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
