@@ -1,8 +1,8 @@
 """Elements that recur in one set of photos and not in another, after "What Makes Paris Look like Paris?".
 
 Doersch et al. (2012) train an SVM for each candidate. Here the candidates are FEC's clusters, grown in the first set
-alone. They are ranked by how many of its photos they find before those of the second, and by being large and
-centred on something. An element that fires on the same things as a better one is passed over.
+alone. They are ranked by how many of its photos they find before those of the second, and by having members that are
+large, alike and centred on something. An element that fires on the same things as a better one is passed over.
 """
 
 from collections.abc import Sequence
@@ -99,8 +99,8 @@ def discover(
     patches = training.patches
     chosen = training.step("elements", "parts", partial(_choose, training))
     # A seed is often the odd one out, so the most typical members are shown first.
-    closeness = np.einsum("nmd,nd->nm", patches.vectors(chosen.members), chosen.centres)
-    typical_first = np.take_along_axis(chosen.members, np.argsort(-closeness, axis=1, kind="stable"), axis=1)
+    order = np.argsort(-_likeness(patches, chosen), axis=1, kind="stable")
+    typical_first = np.take_along_axis(chosen.members, order, axis=1)
     return Elements(_encoder(training, chosen), Members.of(photos, patches, typical_first))
 
 
@@ -124,8 +124,18 @@ def _choose(training: Training) -> Clusters:
 
     jobs = [(photo, patches.boxes[patches.rows_of(np.array([i]))]) for i, photo in enumerate(training.photos[:n_own])]
     clarity = np.concatenate(spread(partial(_clarity, recipe), jobs))[candidates.members]
+    clarity *= _likeness(patches, candidates).clip(0)
     merit = found.sum(1) * np.mean(clarity, axis=1, where=candidates.members >= 0)
     return candidates[_distinct(merit, found, boxes, candidates.centres, recipe.parts_per_class)]
+
+
+def _likeness(patches: Patches, clusters: Clusters) -> np.ndarray:
+    """[clusters, members]: each one's median cosine with the rest, which two shots of one scene cannot raise."""
+    vectors = patches.vectors(clusters.members)
+    likeness = np.zeros(clusters.members.shape)
+    for row, members, is_member in zip(likeness, vectors, clusters.members >= 0):
+        row[is_member] = np.median(members[is_member] @ members[is_member].T, axis=1)
+    return likeness
 
 
 def _clarity(recipe: SceneRecipe, job: tuple[Photo, np.ndarray]) -> np.ndarray:

@@ -33,7 +33,7 @@ Pictures = list[list[Image.Image]]  # for each part, its members
 class Members:
     """Where the members lie in the training photos."""
 
-    photos: Sequence[Photo]
+    photos: dict[int, Photo]  # by number
     places: list[list[tuple[int, np.ndarray]]]  # for each part and member: its photo's number and its box
 
     @classmethod
@@ -49,14 +49,17 @@ class Members:
             is_repeat[np.unique(patches.photos[members], return_index=True)[1]] = False
             shown = members[np.argsort(is_repeat, kind="stable")[:MEMBERS_SHOWN]]
             places.append(list(zip(patches.photos[shown].tolist(), patches.boxes[shown])))
-        return cls([Path(photo).absolute() if isinstance(photo, _PATH) else photo for photo in photos], places)
+        used = {number: photos[number] for part in places for number, _ in part}
+        # A relative path would be lost with a change of folder.
+        used |= {number: Path(photo).absolute() for number, photo in used.items() if isinstance(photo, _PATH)}
+        return cls(used, places)
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle keeps paths, but photos that were given as pixels would make it huge, and give them away."""
-        if all(isinstance(photo, _PATH) for photo in self.photos):
+        if all(isinstance(photo, _PATH) for photo in self.photos.values()):
             return Members, (self.photos, self.places)
         return _nothing, ()
 
@@ -117,7 +120,12 @@ def _cut(job: tuple[Photo, list[np.ndarray], int]) -> list[Image.Image]:
     return [in_context(image, box, side=side) for box in boxes]
 
 
+def side_by_side(squares: Sequence[Image.Image]) -> Image.Image:
+    """Pictures of one height as one."""
+    return Image.fromarray(np.hstack([np.asarray(square) for square in squares]))
+
+
 def _jpeg(squares: list[Image.Image]) -> bytes:
     file = BytesIO()
-    Image.fromarray(np.hstack(squares)).save(file, "JPEG", quality=_SAVED_QUALITY)  # type: ignore[call-overload]
+    side_by_side(squares).save(file, "JPEG", quality=_SAVED_QUALITY)
     return file.getvalue()

@@ -102,8 +102,3 @@ class Model:
         if self.members is None:
             raise InputError("this model holds no pictures of its parts; train it again, and save it with thumbnails")
         return self.members
-
-    def save(self, path: object) -> None:  # TEMPORARY, until notebook 4 has moved
-        from fec_lib.scenes.model_file import save_model
-
-        save_model(self, path)  # type: ignore[arg-type]

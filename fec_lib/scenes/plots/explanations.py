@@ -1,5 +1,6 @@
 """Pictures of a trained model: its parts, where they fire, and why it gave a photo its class."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image
 from fec_lib.errors import InputError
 from fec_lib.scenes.crops import COLOURS, CROP, framed, in_context, opened
 from fec_lib.scenes.heat import stretched
-from fec_lib.scenes.members import MEMBERS_SHOWN
+from fec_lib.scenes.members import MEMBERS_SHOWN, side_by_side
 from fec_lib.scenes.model import Explanation, Model
 from fec_lib.scenes.photos.decoding import Photo
 from fec_lib.scenes.plots.sheets import Strip, Thumbnail, sheet, short
@@ -18,6 +19,7 @@ from fec_lib.scenes.plots.sheets import Strip, Thumbnail, sheet, short
 _PHOTO_HEIGHT = 324  # two photos then span the same width as two strips of five squares
 _SQUARE = 82
 _MEMBERS_BESIDE_A_WINDOW = 4
+_MEMBERS_IN_A_PAGE, _SIDE_IN_A_PAGE = 5, 56  # fewer and smaller, as a page may show hundreds of parts
 _HEAT_OPACITY = 0.6
 
 
@@ -29,6 +31,30 @@ def part_gallery(model: Model, parts: Sequence[int] | np.ndarray, members: int =
         title = f"{name}, rank {ranks[part]}: part {part}, weight {weights[part]:z.2f}"
         strips.append(Strip(title, [Thumbnail(picture) for picture in pictures]))
     return sheet(strips, min(2, len(strips)))
+
+
+def every_class(model: Model, count: int) -> dict[str, list[tuple[Image.Image, str]]]:
+    """By class: a strip of members and a few words for each of its first `count` parts, for a page's gallery."""
+    ranks, weights = model.ranks, model.weights
+    parts = np.flatnonzero(ranks <= count)
+    groups = defaultdict(list)
+    for part, pictures in zip(parts, model.require_members().pictures(parts, _MEMBERS_IN_A_PAGE, _SIDE_IN_A_PAGE)):
+        words = f"Rank {ranks[part]}: part {part}, weight {weights[part]:z.2f}"
+        groups[str(model.classes[model.part_labels[part]])].append((side_by_side(pictures), words))
+    return groups
+
+
+def part_in_photo(model: Model, part: int, photo: Photo) -> Figure:
+    """A part's best window in a photo beside its members, and the photo's heat map for the part's class."""
+    image, label = opened(photo), model.part_labels[part]
+    why, name = model.explain(photo, label), short(model.classes[label], 24)
+    answer = short(model.classes[why.scores.argmax()], 24)
+    boxed = Thumbnail(framed(image, _PHOTO_HEIGHT, why.boxes[[part]]), "The part's best window")
+    strips = [
+        Strip(f"The model's answer: {answer}", [boxed]),
+        Strip(f"The evidence for {name}: score {why.scores[label]:z.2f}", [heated(image, why.heat, _PHOTO_HEIGHT)]),
+    ]
+    return sheet(strips + _windows_and_members(image, model, why, np.array([part])), 2)
 
 
 def explained(photo: Photo, model: Model, why: Explanation) -> Figure:
@@ -43,18 +69,20 @@ def explained(photo: Photo, model: Model, why: Explanation) -> Figure:
         Strip(verdict, [Thumbnail(framed(image, _PHOTO_HEIGHT, why.boxes[parts]), note)]),
         Strip(f"The evidence for {name}", [heated(image, why.heat, _PHOTO_HEIGHT)]),
     ]
+    return sheet(strips + _windows_and_members(image, model, why, parts), 2)
 
+
+def _windows_and_members(image: Image.Image, model: Model, why: Explanation, parts: np.ndarray) -> list[Strip]:
     try:
-        members, remark = model.require_members().pictures(parts, _MEMBERS_BESIDE_A_WINDOW, _SQUARE), ""
+        members, remarks = model.require_members().pictures(parts, _MEMBERS_BESIDE_A_WINDOW, _SQUARE), []
     except InputError:  # There are no thumbnails, or the training photos have gone.
-        members, remark = [[] for _ in parts], "Save a model with thumbnails to see the members."
+        members, remarks = [[] for _ in parts], [Strip("Save a model with thumbnails to see the members.", [])]
+    strips = []
     for part, colour, pictures in zip(parts, COLOURS, members):
         found = Thumbnail(in_context(image, why.boxes[part], colour, _SQUARE), "found")
-        title = f"Part {part} (rank {model.ranks[part]}) adds {why.contributions[part]:.3f}"
+        title = f"Part {part} (rank {model.ranks[part]}) adds {why.contributions[part]:z.3f}"
         strips.append(Strip(title, [found, *(Thumbnail(picture, "member") for picture in pictures)]))
-    if remark:
-        strips.append(Strip(remark, []))
-    return sheet(strips, 2)
+    return strips + remarks
 
 
 def heated(image: Image.Image, heat: np.ndarray, height: int) -> Thumbnail:

@@ -22,15 +22,18 @@ def class_samples(dataset: Dataset, classes: Sequence[str] | np.ndarray) -> Figu
     )
 
 
-def window_sizes(windows: Windows) -> Figure:
-    """The window of each size that is nearest the photo's middle, with its HOG."""
+def window_sizes(windows: Windows, around: np.ndarray) -> Figure:
+    """The window of each size that is nearest to a box, with its HOG."""
     image, boxes, recipe = Image.fromarray(windows.pixels), windows.grid.boxes, windows.recipe
     heights = (boxes[:, 3] - boxes[:, 1]).round(4)
-    by_centre = np.argsort(np.abs(boxes[:, :2] + boxes[:, 2:] - 1).sum(1), kind="stable")
-    chosen = boxes[by_centre[np.unique(heights[by_centre], return_index=True)[1]]][: len(COLOURS)]
+    off_centre = np.abs(boxes[:, :2] + boxes[:, 2:] - around[:2] - around[2:]).sum(1)
+    nearest_first = np.argsort(off_centre, kind="stable")
+    first_of_each_size = np.unique(heights[nearest_first], return_index=True)[1]
+    chosen = boxes[nearest_first[first_of_each_size]][: len(COLOURS)]
     crops = [Thumbnail(crop(image, box, colour, 140)) for box, colour in zip(chosen, COLOURS)]
     hogs = [Thumbnail(hog_picture([crop(image, box)], recipe.window_cells, 140)) for box in chosen]
-    whole = Strip("One window of each size", [Thumbnail(framed(image, 270, chosen))])
+    seed = [Thumbnail(framed(image, 215, [around]), "The seed"), Thumbnail(framed(image, 215, chosen), "The windows")]
+    whole = Strip("One window of each size, around the seed", seed)
     return sheet([whole, Strip("The patches", crops), Strip("Their HOG", hogs)])
 
 

@@ -1,8 +1,11 @@
 """What every scene notebook starts from: its parameters, checked and turned into a page, a data set and recipes."""
 
+import os
 import re
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,9 @@ from fec_lib.errors import InputError
 from fec_lib.recipe import checked, look_up_all, refuse_unknown
 from fec_lib.scenes.dataset import Dataset, load_dataset
 from fec_lib.scenes.evaluation import Result, Trial, evaluate
-from fec_lib.scenes.recipes import RECIPES, SceneRecipe, scene_recipe
+from fec_lib.scenes.model import Model
+from fec_lib.scenes.photos.listing import printable
+from fec_lib.scenes.recipes import RECIPES, STAGES, SceneRecipe, scene_recipe
 from fec_lib.study.cache import Cache
 from fec_lib.study.demo import demo_scenes
 from fec_lib.study.report.page import Page
@@ -24,6 +29,40 @@ _DEFAULTS: dict[str, Any] = {
     **{"data": "", "out": "", "scheduler": "", "recipes": "paper,improved"},
     **{"seed": 0, "split": "listed", "fold": 0, "photos_per_class": None, "example_class": ""},
 }
+
+
+@dataclass(frozen=True)
+class Followed:
+    """The part that notebooks 1 to 4 follow, from its seed to a test photo: the example class's first."""
+
+    trial: Trial
+    label: int  # the number of its class
+
+    @property
+    def name(self) -> str:
+        """Of its class."""
+        return str(self.trial.classes[self.label])
+
+    @property
+    def part(self) -> int:
+        """Its number among the parts."""
+        return int(np.argmax(self.trial.choice.parts.labels == self.label))
+
+    @property
+    def cluster(self) -> int:
+        """Its number among all the clusters."""
+        return int(self.trial.choice.indices[self.part])
+
+    @property
+    def seed(self) -> int:
+        """The number of the patch that it grew from."""
+        return int(self.trial.choice.parts.members[self.part, 0])
+
+    def right_answer(self) -> Path:
+        """The test photo of its class that is named rightly and shows it most strongly, as far as there is one."""
+        trial = self.trial
+        is_own = trial.dataset.test_labels == self.name
+        return trial.dataset.test[np.lexsort((trial.test_vectors[:, self.part], trial.result.right, is_own))[-1]]
 
 
 class SceneStudy:
@@ -55,8 +94,9 @@ class SceneStudy:
         self._folder = project_path(given["data"]) if given["data"] else demo_scenes()
         self._memo = Cache()
         self.dataset = self.fold(given["fold"])
-        classes = len(self.dataset.classes)
-        self.example = _class_number(given["example_class"], list(self.dataset.classes))
+        names = np.unique(self.dataset.train_labels).tolist()  # in the order in which a model numbers them
+        classes = len(names)
+        self.example = _class_number(given["example_class"], names)
         self.shown = np.unique((self.example + np.arange(_CLASSES_SHOWN) * classes // _CLASSES_SHOWN) % classes)
         self.page = Page(
             given["out"],
@@ -74,8 +114,26 @@ class SceneStudy:
         return scene_recipe(name, **self._changes)
 
     def trial(self, name: str) -> Trial:
-        """A new chain each time. Steps come from the cache, and their memory is freed once the chain is dropped."""
+        """A recipe's chain of steps, which come from the cache. Only that of `followed` is kept in memory."""
+        if name == self.followed.trial.recipe.name:
+            return self.followed.trial
         return Trial(self.dataset, self.recipe(name), self.seed, self._memo)
+
+    @cached_property
+    def followed(self) -> Followed:
+        """The part that is worked in the open, under `paper` if that recipe was chosen."""
+        recipe = self.recipes.get("paper") or self.recipes[self.main]
+        return Followed(Trial(self.dataset, recipe, self.seed, self._memo), self.example)
+
+    def find_photo(self, photo: str | Path | int) -> tuple[Path, str | None]:
+        """A photo by its path, or by its number among the test photos; and its class, if it is of this data set."""
+        data = self.dataset
+        if isinstance(photo, str | Path):
+            path = project_path(photo)
+        else:
+            path = data.test[checked("photo", photo, int, 0, len(data.test) - 1)]
+        truths = dict(zip(data.train + data.test, [*data.train_labels, *data.test_labels]))
+        return path, truths.get(path)
 
     def fold(self, k: int) -> Dataset:
         """The data set under split `k`."""
@@ -119,10 +177,10 @@ class SceneStudy:
         }
         return pd.concat(tables, names=[parameter]).reset_index(0).reset_index(drop=True)
 
-    def settings_table(self, first: str, last: str) -> pd.DataFrame:
-        """The chosen recipes' settings from `first` to `last`, with what each means."""
-        names = SceneRecipe.setting_names()
-        specs = [spec for spec in fields(SceneRecipe) if spec.name in names[names.index(first) : names.index(last) + 1]]
+    def settings_table(self, *stages: str) -> pd.DataFrame:
+        """The chosen recipes' settings for some of the pipeline's `STAGES`, with what each means."""
+        names = {name for stage in stages for name in STAGES[stage]} | ({"features"} if "features" in stages else set())
+        specs = [spec for spec in fields(SceneRecipe) if spec.name in names]
         columns = {r.title: [str(getattr(r, spec.name)) for spec in specs] for r in self.recipes.values()}
         about = [spec.metadata["about"] for spec in specs]
         return pd.DataFrame({"setting": [spec.name for spec in specs], **columns, "meaning": about})
@@ -151,6 +209,41 @@ def accuracy_table(results: Mapping[str, Result]) -> pd.DataFrame:
     """The rows of `accuracy.csv`: per cent with its 95% interval, and seconds from files to answers."""
     rows = [(method, *result.accuracy(), result.seconds) for method, result in results.items()]
     return pd.DataFrame(rows, columns=["method", "accuracy", "low", "high", "seconds"]).round(2)
+
+
+def answer_table(trial: Trial, model: Model) -> pd.DataFrame:
+    """A row for each test photo: its class, the model's answer and how sure that is, and the runner-up."""
+    data, scores = trial.dataset, trial.test_scores
+    each, truth = np.arange(len(scores)), np.searchsorted(trial.classes, data.test_labels)
+    first, second = np.argsort(-scores, axis=1, kind="stable")[:, :2].T
+    probabilities = model.probabilities(scores)
+    root = os.path.commonpath(data.train + data.test)
+    columns = {
+        "photo": [printable(photo.relative_to(root).as_posix()) for photo in data.test],
+        "class": data.test_labels,
+        "answer": trial.classes[first],
+        "right": first == truth,
+        "score": scores[each, first].astype(float),
+        "probability": probabilities[each, first],
+        "runner-up": trial.classes[second],
+        "runner-up's probability": probabilities[each, second],
+        "lead": (scores[each, first] - scores[each, truth]).astype(float),
+    }
+    return pd.DataFrame(columns).round(4)
+
+
+def cluster_counts(trial: Trial) -> dict[str, Any]:
+    """How many clusters there are, how many differ, and their mean numbers of members and of photos."""
+    members = np.sort(trial.clusters.members, axis=1)
+    photos = np.where(members >= 0, trial.patches.photos[members], -1)  # ascending too, as patches are by photo
+    return {
+        "recipe": trial.recipe.title,
+        "clusters": len(members),
+        "distinct": len(pd.DataFrame(members).drop_duplicates()),
+        "members": (members >= 0).sum(1).mean(),
+        "photos": (np.diff(photos, prepend=-1) > 0).sum(1).mean(),
+        "seconds": trial.seconds["clusters"],
+    }
 
 
 def _class_number(wanted: str, classes: list[str]) -> int:
