@@ -11,7 +11,7 @@ import rasterio.shutil
 from affine import Affine
 from rasterio.windows import Window
 
-from fec_lib.lidar.classes import COLOURS
+from fec_lib.lidar.classes import BRIDGE, COLOURS, WATER
 from fec_lib.lidar.io.disk import writing_to
 from fec_lib.lidar.io.units import Units, unit_name
 from fec_lib.lidar.products.pixels import Grid
@@ -19,7 +19,7 @@ from fec_lib.lidar.products.pixels import Grid
 # An elevation is measured from the vertical datum, and a height from the ground.
 Kind = Literal["elevation", "height", "classes"]
 
-PALETTE = {9: "#74add1", 17: "#8c8c8c"} | COLOURS  # with water and bridges
+_PALETTE = {WATER: "#74add1", BRIDGE: "#8c8c8c"} | COLOURS
 _UNKNOWN_CLASS = "#b0b0b0"
 _CACHE = 128  # megabytes; GDAL would take a twentieth of the machine's memory
 _STEP = 1 / 1024  # of the height unit; rounding to it makes a file half as large
@@ -79,7 +79,7 @@ def writing_raster(path: Path, grid: Grid, units: Units, kind: Kind, description
         with rasterio.open(draft, "w", "GTiff", tiled=True, sparse_ok=True, bigtiff="if_safer", **profile) as dataset:
             dataset.descriptions = (description,)
             if is_classes:
-                colours = {code: PALETTE.get(code, _UNKNOWN_CLASS) for code in range(1, 256)}
+                colours = {code: _PALETTE.get(code, _UNKNOWN_CLASS) for code in range(1, 256)}
                 dataset.write_colormap(1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in colours.items()})
             else:
                 dataset.units = (_GDAL_UNITS.get(unit_name(units.z), unit_name(units.z)),)

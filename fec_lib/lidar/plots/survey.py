@@ -114,7 +114,6 @@ def _map_axes(extent: Sequence[float], to_metres: Sequence[float], size: float =
     axes.ticklabel_format(useOffset=False, style="plain")
     axes.locator_params(nbins=4)
     axes.tick_params(labelsize=8)
-    axes.tick_params("y", labelrotation=90)
     axes.grid(False)
     metres = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, 0.7 * (east - west) * to_metres[0])[1]
     bar = AnchoredSizeBar(

@@ -55,10 +55,9 @@ def disagreements_of(survey: SurveyPoints, given_classes: Collection[int]) -> li
 
 
 def least_certain(survey: SurveyPoints, count: int) -> np.ndarray:
-    """The `count` squares of `SQUARE` metres with the lowest mean confidence, as rows of x, y and that mean."""
-    x, y, points, confidence = np.hstack(list(survey.each(_block_confidence, survey.windows(SQUARE))))
-    full = points >= _LEAST_FULLNESS * np.median(points)
-    squares = np.column_stack([x, y, confidence / points])[full]
+    """The `count` squares of `SQUARE` metres with the lowest mean confidence, as their mean x, y and confidence."""
+    counts, *sums = np.hstack(list(survey.each(_block_confidence, survey.windows(SQUARE))))
+    squares = (sums / counts).T[counts >= _LEAST_FULLNESS * np.median(counts)]
     return squares[np.argsort(squares[:, 2], kind="stable")[:count]]
 
 
@@ -81,6 +80,6 @@ def _block_disagreements(
 
 def _block_confidence(points: np.ndarray, grid: Grid) -> np.ndarray:
     index = grid.index(points["x"], points["y"])
-    counts = grid.total(index)
-    seen = np.nonzero(counts)
-    return np.array([*grid.centres(*seen), counts[seen], grid.total(index, points["confidence"])[seen]])
+    counts = np.bincount(index)
+    sums = [np.bincount(index, points[name]) for name in ("x", "y", "confidence")]
+    return np.array([counts, *sums])[:, counts > 0]

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, OTHER, VEGETATION
+from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, OTHER, VEGETATION, WATER
 from fec_lib.lidar.products.filling import closed, filled
-from fec_lib.lidar.products.overview import WATER, Overview, coarseness, is_terrain, overview_of
+from fec_lib.lidar.products.overview import Overview, coarseness, is_terrain, overview_of
 from fec_lib.lidar.products.pixels import Grid, unpadded
 from fec_lib.lidar.products.points import SurveyPoints
 

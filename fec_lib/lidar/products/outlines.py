@@ -81,7 +81,9 @@ def _stretches(ring: shapely.LinearRing, origin: np.ndarray, tolerance: float) -
     farthest = np.square(points - points.mean(axis=0)).sum(axis=1).argmax()  # surely a corner
     points = np.concatenate([points[farthest:], points[: farthest + 1]])
     numbered = shapely.linestrings(np.column_stack([points, np.arange(len(points))]))
-    cuts = shapely.get_coordinates(shapely.simplify(numbered, tolerance, False), include_z=True)[:, 2].astype(int)
+    cuts = shapely.get_coordinates(shapely.simplify(numbered, tolerance, preserve_topology=False), include_z=True)[
+        :, 2
+    ].astype(int)
 
     (dx, dy), (x, y) = np.diff(points, axis=0).T, (points[1:] + points[:-1]).T / 2
     moments = np.hypot(dx, dy) * [np.ones_like(x), x, y, x * x + dx * dx / 12, x * y, y * y + dy * dy / 12]

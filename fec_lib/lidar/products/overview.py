@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from fec_lib.lidar.classes import GROUND
+from fec_lib.lidar.classes import GROUND, WATER
 from fec_lib.lidar.products.filling import closed, filled
 from fec_lib.lidar.products.pixels import Grid
 from fec_lib.lidar.products.points import SurveyPoints
-
-WATER = 9  # the LAS class
 
 _LEAST_CELL = 2.0  # metres
 _CELL_SPACINGS = 2.5  # a cell this many pulse spacings wide is hardly ever empty by chance
