@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import rasterio
 import rasterio.shutil
-from affine import Affine
+from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from fec_lib.lidar.classes import BRIDGE, COLOURS, WATER
@@ -66,6 +66,7 @@ def writing_raster(path: Path, grid: Grid, units: Units, kind: Kind, description
     is_classes = kind == "classes"
     crs = units.full_crs if kind == "elevation" else units.crs
     draft = path.with_suffix(".draft.tif")
+    x_unit, y_unit, _ = units.to_metres
     profile = {
         "height": grid.shape[0],
         "width": grid.shape[1],
@@ -73,7 +74,7 @@ def writing_raster(path: Path, grid: Grid, units: Units, kind: Kind, description
         "dtype": "uint8" if is_classes else "float32",
         "nodata": 0 if is_classes else np.nan,
         "crs": crs and crs.to_wkt(),
-        "transform": Affine.scale(*(1 / units.to_metres[:2])) * grid.transform,
+        "transform": Affine(grid.pixel / x_unit, 0, grid.west / x_unit, 0, -grid.pixel / y_unit, grid.north / y_unit),
     }
     with writing_to(path), rasterio.Env(GDAL_CACHEMAX=_CACHE << 20):
         with rasterio.open(draft, "w", "GTiff", tiled=True, sparse_ok=True, bigtiff="if_safer", **profile) as dataset:

@@ -16,7 +16,7 @@ from fec_lib.lidar.products.points import SurveyPoints
 CANOPY_HEIGHT = 2.0  # metres; taller vegetation counts as canopy cover
 
 _RESOLUTIONS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0)  # metres
-_PIXEL_SPACINGS = 1.25  # a default pixel is at least this many pulse spacings wide, so that most have a point
+_PIXEL_SPACINGS = 1.1  # a default pixel is at least this many pulse spacings wide, so that most have a point
 _SWEEPS = 4
 _MARGIN = 2 * _SWEEPS + 4  # cells of the overview around a block: further than any value reaches
 _REACH = 2.5  # pulse spacings; an empty pixel this close to a point shows that point
@@ -83,7 +83,7 @@ def rasters_of(survey: SurveyPoints, grid: Grid, gaps: Sequence[np.ndarray] = ()
     ]
     windows = [block.padded(_MARGIN * factor) for block in blocks]
     overviews = (overview.on(window.coarser(factor)) for window in windows)
-    yield from survey.each(partial(_block_rasters, spacing), windows, overviews)
+    yield from survey.each(partial(_block_rasters, spacing, grid), windows, overviews)
 
 
 def canopy(points: np.ndarray, index: np.ndarray, height: np.ndarray, grid: Grid, spacing: float) -> np.ndarray:
@@ -100,11 +100,12 @@ def canopy(points: np.ndarray, index: np.ndarray, height: np.ndarray, grid: Grid
     return np.maximum(tops, ndimage.median_filter(tops, size=3))  # a pit is then a single pixel
 
 
-def _block_rasters(spacing: float, points: np.ndarray, grid: Grid, overview: Overview) -> Rasters:
+def _block_rasters(spacing: float, whole: Grid, points: np.ndarray, grid: Grid, overview: Overview) -> Rasters:
     factor = round(overview.grid.pixel / grid.pixel)
     margin = _MARGIN * factor
     index = grid.index(points["x"], points["y"])
-    inside = _inside(grid.total(index) > 0, overview, factor)
+    beyond = whole.cut(np.broadcast_to(False, whole.shape), grid, outside=True)
+    inside = _inside((grid.total(index) > 0) | beyond, overview, factor)  # a full tile fills its grid to the rim
     dtm, lake = _terrain(points, index, grid, overview, factor)
     misfits = _misfits(points[points["given"] == GROUND], dtm, grid, margin)
 

@@ -1,5 +1,6 @@
 """From a staircase of pixel edges to an outline of straight walls, square to each other where they nearly are."""
 
+from collections import deque
 from dataclasses import dataclass
 from functools import partial
 from math import cos, hypot, pi, radians, remainder, sin
@@ -8,10 +9,12 @@ import numpy as np
 import shapely
 
 _AGREEING = radians(6)  # walls this close to parallel or square vote for one main direction
+_CANDIDATES = 16  # of the longest walls may set the main direction
 _SQUARE = radians(35)  # no wall is turned further; one near 45 degrees could go either way
 _PARALLEL = 1e-6  # radians of rounding
 _LONG = 12.0  # tolerances; a longer wall's own direction can be trusted
 _SHORT_SLACK = 2.0  # tolerances by which a short wall's ends may move, against one for a long wall's
+_LEAST_STEP = 1.2  # tolerances; a smaller step in a wall is smoothed away
 _CORNER_CUT = 6.0  # tolerances; a shorter wall that stays slanting is a corner that the pixels cut off
 _LEAST_OVERLAP = 0.8  # intersection over union with the staircase; under it, straightening has gone wrong
 
@@ -100,8 +103,9 @@ def _main_direction(walls: list[_Wall]) -> float:
     votes = np.array([wall.length**2 * np.exp(4j * wall.angle) for wall in walls])
     if not len(votes):
         return 0.0
-    agreeing = np.abs(np.angle(votes[:, None] * votes.conj())) < 4 * _AGREEING
-    sums = agreeing @ votes
+    candidates = votes[np.argsort(-np.abs(votes))[:_CANDIDATES]]
+    agreeing = np.abs(np.angle(candidates[:, None] * votes.conj())) < 4 * _AGREEING
+    sums = (agreeing * votes).sum(axis=1)
     return float(np.angle(sums[np.abs(sums).argmax()])) / 4
 
 
@@ -130,20 +134,29 @@ def _turn(wall: _Wall, direction: float, slack: float) -> None:
 
 
 def _tidied(stretches: list[_Wall], tolerance: float) -> list[_Wall]:
-    """Drop the corners that the pixels cut off, and join the walls that are then in line."""
+    """Drop the corners that the pixels cut off, and join walls that are in line, across a small step if need be."""
     walls: list[_Wall] = []
     for wall in stretches:
-        if not wall.is_square and wall.length < _CORNER_CUT * tolerance:
-            if walls:
-                walls[-1].end = (wall.x, wall.y)
-        elif walls and _in_line(walls[-1], wall, tolerance):
-            walls[-1] = _merged(walls[-1], wall)
-        else:
+        if wall.is_square or wall.length >= _CORNER_CUT * tolerance:
             walls.append(wall)
-    if len(walls) > 1 and _in_line(walls[-1], walls[0], tolerance):
-        last = walls.pop()
-        walls[0] = _merged(last, walls[0])
-    return walls
+        elif walls:
+            walls[-1].end = (wall.x, wall.y)
+    ring, unchanged = deque(walls), 0
+    while unchanged < len(ring) > 4:  # go round until a whole turn changes nothing
+        first, second, third = ring[0], ring[1], ring[2]
+        if _in_line(first, second, tolerance):
+            joined, partner = 2, second
+        elif second.length < _CORNER_CUT * tolerance and _in_line(first, third, _LEAST_STEP * tolerance):
+            joined, partner = 3, third
+        else:
+            ring.rotate(-1)
+            unchanged += 1
+            continue
+        for _ in range(joined):
+            ring.popleft()
+        ring.appendleft(_merged(first, partner))
+        unchanged = 0
+    return list(ring)
 
 
 def _in_line(a: _Wall, b: _Wall, tolerance: float) -> bool:

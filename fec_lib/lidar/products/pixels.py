@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from affine import Affine
+from rasterio.transform import Affine
 
 from fec_lib.errors import InputError
 
