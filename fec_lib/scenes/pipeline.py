@@ -8,6 +8,7 @@ import numpy as np
 
 from fec_lib.errors import InputError
 from fec_lib.recipe import checked
+from fec_lib.scenes.baselines.exemplar_svm import train_exemplars
 from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
 from fec_lib.scenes.encoding import Encoder
 from fec_lib.scenes.features.backbone import all_tokens, pinned
@@ -160,8 +161,4 @@ def learner(recipe: SceneRecipe) -> Callable[..., Clusters]:
     >>> learner(SceneRecipe("plain")).__name__
     'grow_clusters'
     """
-    if recipe.learner == "fec":
-        return grow_clusters
-    from fec_lib.scenes.baselines.exemplar_svm import train_exemplars  # scikit-learn is slow to import
-
-    return train_exemplars
+    return grow_clusters if recipe.learner == "fec" else train_exemplars

@@ -6,8 +6,6 @@ It takes the seeds and features that FEC takes, and its detectors go on to the s
 from functools import partial
 
 import numpy as np
-from sklearn import config_context
-from sklearn.svm import LinearSVC
 
 from fec_lib.parallel import spread
 from fec_lib.scenes.clustering import Clusters, Pool, SeedJob, seed_jobs
@@ -18,7 +16,7 @@ MINING_PASSES = 2  # searches for hard negatives in each round
 _SEEDS_AT_ONCE = 32  # mining is one product for a block of seeds
 _HARDEST = 100  # negatives added in each pass
 _C = 1.0  # the penalty on errors, with positives and negatives weighted equally
-_TOLERANCE = 0.01  # of the solver; a detector only has to rank patches
+_MOST_STEPS = 30  # of the solver, which typically needs five
 
 
 def train_exemplars(
@@ -67,10 +65,45 @@ def _train(patches: Patches, labels: np.ndarray, held_out: np.ndarray, recipe: S
 
 def _fit(patches: Patches, positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights, and the negatives inside the margin, which are worth keeping."""
-    features = patches.vectors(np.concatenate([positives, negatives])).astype(np.float64)
-    features -= features.mean(0)  # liblinear penalises the bias, and converges sooner on centred data
-    positive = np.arange(len(features)) < len(positives)
-    svm = LinearSVC(C=_C, class_weight="balanced", dual=False, tol=_TOLERANCE, random_state=0)
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        svm.fit(features, positive)
-    return svm.coef_[0], negatives[features[~positive] @ svm.coef_[0] + svm.intercept_[0] > -1]
+    features = patches.vectors(np.concatenate([positives, negatives]))
+    features -= features.mean(0)  # the bias is penalised, so it should have little to do
+    is_positive = np.arange(len(features)) < len(positives)
+    weights, in_margin = small_svm(features, is_positive)
+    return weights, negatives[in_margin[~is_positive]]
+
+
+def small_svm(features: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A linear SVM with squared hinge loss, for a few hundred rows, by Newton's method.
+
+    Fit least squares to the rows inside the margin, see which are inside now, and repeat until they stay the same.
+    The result is that of `LinearSVC(class_weight="balanced")`, which takes about four times as long on so small a
+    problem and would flatter FEC's speed-up by as much.
+
+    Parameters
+    ----------
+    features : ndarray of shape (rows, dimensions)
+    is_positive : bool ndarray of shape (rows,)
+
+    Returns
+    -------
+    weights : ndarray of shape (dimensions,)
+    in_margin : bool ndarray of shape (rows,)
+
+    Examples
+    --------
+    >>> weights, in_margin = small_svm(np.array([[1.0], [-1.0], [-9.0]]), np.array([True, False, False]))
+    >>> bool(weights[0] > 0), in_margin.tolist()
+    (True, [True, True, False])
+    """
+    signs = np.where(is_positive, 1.0, -1.0)
+    side_sizes = np.where(is_positive, is_positive.sum(), (~is_positive).sum())
+    ridge = side_sizes / (_C * len(signs))  # so that the two sides weigh the same
+    kernel = (features @ features.T + 1).astype(np.float64)  # the 1 is a constant feature, whose weight is the bias
+    in_margin = np.ones(len(signs), bool)
+    for _ in range(_MOST_STEPS):
+        rows = np.flatnonzero(in_margin)
+        duals = np.linalg.solve(kernel[rows][:, rows] + np.diag(ridge[rows]), signs[rows])
+        before, in_margin = in_margin, signs * (duals @ kernel[rows]) < 1
+        if (in_margin == before).all():
+            break
+    return duals.astype(features.dtype) @ features[rows], in_margin
