@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -42,9 +43,8 @@ Points = str | PathLike[str] | laspy.LasData | Tile | ArrayLike
 
 _LOW, _MEDIUM = 0.5, 2.0  # metres: the tops of low and of medium vegetation
 _LOWEST_EAVES = 2.0  # metres; only a building's part above this has walls beneath it
-_WALL_FROM, _WALL_TO = 0.25, 0.5  # metres from a roof's plumb line at which its hold on a point fades
+_WALL_FROM, _WALL_TO = 0.15, 0.6  # metres from a roof's plumb line between which its hold on a point fades
 _WALL_DROP = 0.6  # metres; a wall is at least so far under its roof, where a hedge beside it is level
-_LOWEST_WALL = 0.5  # metres; under a canopy, lower things are not its walls
 _GROUND_EDGE = 0.15  # metres above the terrain at which ground and grass cannot be told apart
 _CLEAR_OF_GROUND = 0.5  # metres; from here up the terrain's error no longer matters
 _PIECE = 100_000  # rows that are voted on at once
@@ -187,7 +187,7 @@ def label_by_vote(description: Description, clustering: Clustering | None, recip
 def label_by_rules(description: Description, recipe: LidarRecipe) -> Labels:
     """Label described points with no clustering, to show what it adds. The rules then decide their doubts too."""
     if recipe.lidar_features == "geometry":
-        return _labels(description, rules.chances, rules.CLASSES, recipe)
+        return _labels(description, partial(rules.chances, lean=recipe.lean), rules.CLASSES, recipe)
     values = description.table.values
     named = pulses.name(values).astype(np.uint8) if len(values) else np.zeros(0, np.uint8)
     return _per_point(description, named, np.ones(len(named)), recipe)
@@ -249,11 +249,11 @@ def _labels(
 def _hold_of_roofs(cubes: Cubes, named: ndarray, confidence: ndarray) -> ndarray:
     """A wall belongs to its roof. For each cube that is no building, from 0 to 1: how surely it hangs under one."""
     roofs = (named == BUILDING) & (cubes.height > _LOWEST_EAVES)
-    rows = np.flatnonzero((named != BUILDING) & (cubes.height > _LOWEST_WALL))
+    rows = np.flatnonzero(named != BUILDING)
     xyz, ones = cubes.xyz.astype(float), np.ones(len(rows))
     hold = np.zeros(len(named), np.float32)
     eaves = xyz[roofs] - (0, 0, _WALL_DROP)
-    hold[rows] = cover(xyz[rows], _WALL_FROM * ones, 2 * _WALL_TO * ones, eaves, confidence[roofs])
+    hold[rows] = cover(xyz[rows], _WALL_FROM * ones, _WALL_TO * ones, eaves, confidence[roofs])
     return hold
 
 

@@ -10,17 +10,16 @@ from fec_lib.lidar.classes import BUILDING, OTHER, VEGETATION
 from fec_lib.lidar.features.geometry import NAMES
 
 CLASSES = np.array([OTHER, VEGETATION, BUILDING], np.uint8)
-CERTAIN = 0.88  # the chance from which a rule is believed: odds of about 7 to 1
 
 # Building, against all else. Under a roof and among roofs, flat, opaque, and high enough to stand in.
 BUILDING_SIGNS = {
-    "start": -5.5,
-    "roof cover": 5.0,
-    "roof share": 2.0,
-    "headroom": 2.7,
-    "segment size": 2.5,
+    "start": -6.3,
+    "roof cover": 3.5,
+    "roof share": 3.0,
+    "headroom": 3.2,
+    "segment size": 3.5,
     "early returns": -3.0,
-    "open ground": -1.0,
+    "open ground": -0.5,
     "sparseness": 1.5,  # fewer roofs are found in sparse data, so the lack of one says less
 }
 # Cars, fences and garden walls, against vegetation. Flat or upright, opaque, and low.
@@ -29,6 +28,7 @@ OTHER_SIGNS = {
     "segment size": 4.0,
     "smoothness": 3.0,
     "upright": 5.0,
+    "outline": 4.0,
     "split pulses": -4.0,
     "headroom": -6.0,
     "open ground": 1.5,
@@ -37,13 +37,15 @@ _GRASS = 0.1  # on the height's scale, 0.4 m; below it a lawn is as flat as a bo
 _FOR_GRASS = -4.0
 
 
-def chances(measures: np.ndarray) -> np.ndarray:
+def chances(measures: np.ndarray, lean: float = 0) -> np.ndarray:
     """How likely each cube is to be each of `CLASSES`, by the rules alone.
 
     Parameters
     ----------
     measures : (n, len(NAMES)) ndarray
         From `fec_lib.lidar.features.geometry.describe`.
+    lean : float
+        Added to the odds of building.
 
     Returns
     -------
@@ -61,7 +63,7 @@ def chances(measures: np.ndarray) -> np.ndarray:
     """
     measures = measures.astype(np.float32)
     grass = measures[:, NAMES.index("height")] < _GRASS
-    building = _chance(_odds(measures, BUILDING_SIGNS))
+    building = _chance(_odds(measures, BUILDING_SIGNS) + np.float32(lean))
     other = _chance(_odds(measures, OTHER_SIGNS) + np.float32(_FOR_GRASS) * grass)
     return np.column_stack([(1 - building) * other, (1 - building) * (1 - other), building])
 

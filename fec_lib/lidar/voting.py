@@ -16,12 +16,12 @@ from fec_lib.lidar.recipes import LidarRecipe
 _SAMPLE = 3000  # rows that are clustered
 _POOL = 20_000  # cubes that stand for a survey and name its clusters, and as many again for each class of examples
 _RANKS = 64
-_UNSURE_SAY = 0.1  # of a certain member's; it names the clusters that have none
+_UNSURE_SAY = 0.3  # of a certain member's; it names the clusters that have none
 _TYPICAL = 4  # how sharply a cluster's resemblance to the examples turns into their name
 
 # How far each measure reaches in the space that is clustered. The rules rest mostly on the roofs nearby, so the
 # clusters rest mostly on what a cube is like itself: that is what lets them find what the rules missed.
-SCALES = {"headroom": 0.5, "roof cover": 0.7, "roof share": 0.0}
+SCALES = {"headroom": 0.5, "roof cover": 0.7, "roof share": 0.0, "outline": 0.0, "intensity": 1.3}
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,7 @@ class Clustering:
         How far the user's examples overrule that, and for which class.
     edges : ndarray or None
         The `rank_edges`, unless the features are the paper's.
+    recipe : LidarRecipe
     """
 
     sample: ndarray
@@ -121,13 +122,14 @@ class Clustering:
     names: ndarray
     taught: ndarray
     edges: ndarray | None
+    recipe: LidarRecipe
 
     def chances(self, values: ndarray) -> ndarray:
         """Each row's share of the vote for each of `classes`. What the rules are certain of needs no vote."""
         if self.edges is None:
             return self._tally(values, self.names)
-        chances = _widened(rules.chances(values), self.classes)
-        unsure = np.flatnonzero(chances.max(axis=1) < rules.CERTAIN)
+        chances = _widened(rules.chances(values, self.recipe.lean), self.classes)
+        unsure = np.flatnonzero(chances.max(axis=1) < self.recipe.certainty)
         chances[unsure] = self._tally(_space(values[unsure], self.edges), self.names)
         if self.taught.any():
             taught = self._tally(_space(values, self.edges), self.taught)
@@ -174,15 +176,15 @@ def _by_signatures(pool: Pool, recipe: LidarRecipe, seed: int) -> tuple[Clusteri
         named[0, winners] = pulses.name(sums / np.bincount(found, weights)[:, None])
     classes = np.array([GROUND, VEGETATION, BUILDING], np.uint8)
     names = (named[..., None] == classes).astype(float)
-    return Clustering(pool.values[drawn], named[:0], ensemble, classes, names, 0 * names, None), drawn
+    return Clustering(pool.values[drawn], named[:0], ensemble, classes, names, 0 * names, None, recipe), drawn
 
 
 def _by_members(pool: Pool, recipe: LidarRecipe, seed: int) -> tuple[Clustering, ndarray]:
     """The improved way: a cluster is named by its certain members, and by the user's examples in it."""
     classes = np.union1d(rules.CLASSES, pool.taught[pool.taught > 0])
-    chances = _widened(rules.chances(pool.values), classes)
-    certain = chances.max(axis=1) >= rules.CERTAIN
-    say = np.where(certain[:, None], chances >= rules.CERTAIN, _UNSURE_SAY * chances) * pool.weights[:, None]
+    chances = _widened(rules.chances(pool.values, recipe.lean), classes)
+    certain = chances.max(axis=1) >= recipe.certainty
+    say = np.where(certain[:, None], chances >= recipe.certainty, _UNSURE_SAY * chances) * pool.weights[:, None]
 
     # Rare kinds are drawn more often than their share, so that they get clusters of their own.
     kind = np.where(pool.taught > 0, 256 + pool.taught.astype(int), certain * classes[chances.argmax(axis=1)])
@@ -199,7 +201,7 @@ def _by_members(pool: Pool, recipe: LidarRecipe, seed: int) -> tuple[Clustering,
         names.append(totals / totals.sum(axis=1, keepdims=True))
         taught.append(_resemblance(pool, clusters, classes, recipe.clusters))
     sample = ranked(pool.values[drawn], edges)
-    return Clustering(sample, classes[:0], ensemble, classes, np.array(names), np.array(taught), edges), drawn
+    return Clustering(sample, classes[:0], ensemble, classes, np.array(names), np.array(taught), edges, recipe), drawn
 
 
 def _resemblance(pool: Pool, clusters: ndarray, classes: ndarray, n_clusters: int) -> ndarray:

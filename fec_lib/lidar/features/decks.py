@@ -14,6 +14,7 @@ _GRADIENT = 0.1  # of the steepest ramp
 _LOWEST_DECK = 1.5  # metres above the terrain at its highest; anything lower is no building anyway
 _SMALLEST_DECK = 20.0  # square metres
 _WIDEST_DECK = 40.0  # metres: a motorway. A hall with a ramp is wider
+_LANDING = 0.8  # of its width, a road meets the ground; a roof may touch a bank with a corner
 _SHORTEST_VIADUCT = 30.0  # metres, for a deck of which only one end is seen
 _SLENDER = 3.0  # and its length over its width
 _OPPOSITE = -0.8  # cosine of 143 degrees, between two ends as seen from the middle
@@ -55,7 +56,7 @@ def find_decks(objects: Voxels, level: ndarray, ground: ndarray) -> ndarray:
     deck = np.zeros(len(xyz), bool)
     for number in np.flatnonzero(candidates):
         members = np.flatnonzero(surface == number)
-        deck[members] = _is_deck(xyz[members, :2], lands[members], area[number])
+        deck[members] = _is_deck(xyz[members, :2], lands[members], spacing[members])
     return xyz[deck]
 
 
@@ -65,12 +66,12 @@ def _meets_ground(xyz: ndarray, spacing: ndarray, ground: ndarray) -> ndarray:
     return cover(xyz * stretch, 0 * spacing, spacing, ground * stretch, np.ones(len(ground))) > 0
 
 
-def _is_deck(plan: ndarray, lands: ndarray, area: float) -> bool:
+def _is_deck(plan: ndarray, lands: ndarray, spacing: ndarray) -> bool:
     plan = plan - plan.mean(axis=0)
     along = plan @ np.linalg.eigh(plan.T @ plan)[1][:, -1]
     length = np.ptp(along) + _CELL
-    width = area / length
-    if width > _WIDEST_DECK:
+    width = (spacing**2).sum() / length
+    if width > _WIDEST_DECK or spacing[lands].sum() < _LANDING * width:
         return False
     if length > max(_SHORTEST_VIADUCT, _SLENDER * width) and (np.abs(along[lands]) > length / 4).all():
         return True

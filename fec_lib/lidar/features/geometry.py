@@ -8,6 +8,7 @@ from fec_lib.lidar.features.context import Plan, roof_chance, sparseness
 from fec_lib.lidar.features.decks import find_decks
 from fec_lib.lidar.features.grid import by_blocks
 from fec_lib.lidar.features.neighbours import average, closeness, cover, nearest
+from fec_lib.lidar.features.outlines import car_or_fence
 from fec_lib.lidar.features.segments import find_segments
 from fec_lib.lidar.features.voxels import Voxels
 from fec_lib.lidar.features.wires import find_pylons, find_wires
@@ -24,6 +25,7 @@ NAMES = (
     "open ground",
     "roof cover",
     "roof share",
+    "outline",
     "sparseness",
     "intensity",
     "greenness",
@@ -131,6 +133,7 @@ def _measure_block(*arrays: ndarray) -> ndarray:
         "split pulses": smoothed(objects.split),
         "depth": np.minimum(np.log1p(depth) / np.log1p(_DEEPEST), 1),
         "open ground": open_ground,
+        "outline": car_or_fence(objects, near),
         "roof cover": roof_cover,
         "roof share": roof_share,
         "sparseness": sparseness(step),

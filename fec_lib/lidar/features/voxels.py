@@ -10,6 +10,7 @@ from fec_lib.lidar.features.grid import AROUND, cell_keys, number
 
 SIDE = 0.5  # metres: finer than a chimney, coarser than a roof tile
 _DENSITY_CELL = 8.0  # metres: holds a few pulses even in the sparsest surveys
+_SEEN_PAST = 1.5  # metres; about the least that a scanner can tell two returns apart
 _LAYERS = 1 << 16  # cubes in a column: 16 km up and down
 
 
@@ -91,13 +92,18 @@ def voxelise(
 
     centres = np.column_stack([mean(axis) for axis in xyz.T]) - centre
     column = keys // _LAYERS
-    early = mean(early).astype(np.float32)
+    heights = mean(height).astype(np.float32)
+    if early.any():
+        early, split = mean(early), mean(split)
+    else:  # without return numbers, a lower cube in the same column shows that pulses got past
+        lowest = heights[np.flatnonzero(np.diff(column, prepend=-1))][column]
+        early = split = heights > lowest + _SEEN_PAST
     voxels = Voxels(
         xyz=centres,
-        height=mean(height).astype(np.float32),
+        height=heights,
         ground=keys % _LAYERS == 0,
-        early=early,
-        split=mean(split).astype(np.float32),
+        early=early.astype(np.float32),
+        split=split.astype(np.float32),
         step=_local_step(centres, column, early < 1),
         looks=np.column_stack([mean(values) for values in looks]).astype(np.float32),
     )
