@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fec_lib.scenes.features.integer_product import Packed
-from fec_lib.scenes.features.whitening import Whitening
+from fec_lib.scenes.features.whitening import Described, Whitening
 from fec_lib.scenes.features.windows import Source, Tokens, Windows
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.vectors import filled
@@ -78,11 +78,14 @@ class Encoder:
         depths = self.radii - np.sqrt(squared_distances.clip(0))
         return (depths if self.recipe.response == "depth" else depths >= 0).astype(np.float32)
 
+    def describe(self, source: Source) -> Described:
+        """A photo's windows, in the space of the parts."""
+        return self.whitening.describe_all(Windows(source, self.recipe))
+
     def cosines(self, source: Source) -> tuple[np.ndarray, np.ndarray]:
         """[windows, parts]: the cosine of each window, or of its mirror image if larger; and the windows' boxes."""
-        windows = Windows(source, self.recipe)
-        features, n_even = self.whitening.describe(windows)
-        return features.dot(self._directions, n_even), windows.grid.boxes
+        photo = self.describe(source)
+        return photo.features.dot(self._directions, photo.n_even), photo.grid.boxes
 
     def respond(self, source: Source) -> tuple[np.ndarray, np.ndarray]:
         """[windows, parts]: the responses of which a bag keeps the largest; and the windows' boxes."""
@@ -94,19 +97,18 @@ class Encoder:
         cosines, boxes = self.cosines(source)
         return Detections(cosines.max(0), boxes[cosines.argmax(0)])
 
-    def encode(self, source: Source) -> np.ndarray:
+    def encode(self, source: Source | Described) -> np.ndarray:
         """[5 x parts], region by region: the whole photo, then its quarters. The global token follows, if joined."""
-        windows = Windows(source, self.recipe)
-        return self.bag(self.best_cosines(windows), windows.source)
+        photo = source if isinstance(source, Described) else self.describe(source)
+        return self.bag(self.best_cosines(photo), photo.source)
 
-    def encode_all(self, sources: Sequence[Source]) -> np.ndarray:
+    def encode_all(self, sources: Sequence[Source | Described]) -> np.ndarray:
         """[photos, width]: `encode` for each, on every core."""
         return filled(self.encode, sources)
 
-    def best_cosines(self, windows: Windows) -> np.ndarray:
+    def best_cosines(self, photo: Described) -> np.ndarray:
         """[4, parts]: the largest cosine in each quarter of the photo."""
-        features, n_even = self.whitening.describe(windows)
-        return features.max_per_group(self._directions, windows.grid.quadrants, 4, n_even)
+        return photo.features.max_per_group(self._directions, photo.grid.quadrants, 4, photo.n_even)
 
     def bag(self, best_cosines: np.ndarray, source: Source) -> np.ndarray:
         """A photo's vector, from its `best_cosines`."""

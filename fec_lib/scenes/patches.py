@@ -11,12 +11,13 @@ from fec_lib.compiled import compiled_fast
 from fec_lib.parallel import spread
 from fec_lib.scenes.features.hog import rescaled
 from fec_lib.scenes.features.integer_product import Packed
-from fec_lib.scenes.features.whitening import Whitening
+from fec_lib.scenes.features.whitening import Described, Whitening
 from fec_lib.scenes.features.windows import Source, Windows
 from fec_lib.scenes.recipes import SceneRecipe
 
 KEPT, DUPLICATE, FEW_EDGES, MANY_EDGES = range(4)
 FATES = ("kept", "near-duplicate", "too few edges", "too many edges")
+_KEPT_BYTES = 2**30  # of windows that wait to be encoded: about 2,000 photos. Further photos are read a second time
 _BLUR = 1.0  # pixels, before edges are found
 _WEAK_EDGE, _STRONG_EDGE = 25.5, 51  # Canny's two gradients: near scikit-image's defaults, on a much quicker filter
 
@@ -96,6 +97,36 @@ class Sieved:
     fates: np.ndarray
 
 
+class Shelf:
+    """Photos' windows that wait between the drawing of patches and encoding, so that they are computed once.
+
+    It only saves time: a photo that is not on it, as it was full or another process had the photo, is read again.
+
+    Examples
+    --------
+    >>> Shelf().take(["a.jpg"])
+    ['a.jpg']
+    """
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self._photos: dict[int, Described] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets a shelf with no room, since nothing would be taken from it."""
+        return {"bytes": _KEPT_BYTES, "_photos": {}}
+
+    def put(self, index: int, photo: Described) -> Described:
+        """Keep the windows of the photo with this index."""
+        self._photos[index] = photo
+        self.bytes += photo.features.values.nbytes
+        return photo
+
+    def take(self, sources: Sequence[Source]) -> list[Source | Described]:
+        """The photos, each as its windows if they are here. The shelf is left empty."""
+        return [self._photos.pop(index, source) for index, source in enumerate(sources)]
+
+
 def sieve(source: Source, recipe: SceneRecipe, whitening: Whitening, seed: int | Sequence[int]) -> Sieved:
     """Draw windows from one photo, and pass them through both sieves.
 
@@ -114,8 +145,16 @@ def sieve(source: Source, recipe: SceneRecipe, whitening: Whitening, seed: int |
     array([4, 0, 2, 2])
     """
     windows = Windows(source, recipe)
-    drawn = np.random.default_rng(seed).permutation(len(windows))[: recipe.patches_per_photo]
-    features, boxes = whitening.describe(windows, drawn)[0], windows.grid.boxes[drawn]
+    drawn = _draw(windows, seed)
+    return _sieve(windows, drawn, whitening.describe(windows, drawn)[0])
+
+
+def _draw(windows: Windows, seed: int | Sequence[int]) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(len(windows))[: windows.recipe.patches_per_photo]
+
+
+def _sieve(windows: Windows, drawn: np.ndarray, features: Packed) -> Sieved:
+    recipe, boxes = windows.recipe, windows.grid.boxes[drawn]
     fates = np.full(len(drawn), KEPT, np.uint8)
     if recipe.duplicate_distance:
         fates[_repeats(features.values, features.steps, recipe.duplicate_distance)] = DUPLICATE
@@ -130,7 +169,9 @@ def sieve(source: Source, recipe: SceneRecipe, whitening: Whitening, seed: int |
     return Sieved(features, boxes, fates)
 
 
-def select_patches(sources: Sequence[Source], recipe: SceneRecipe, whitening: Whitening, seed: int) -> Patches:
+def select_patches(
+    sources: Sequence[Source], recipe: SceneRecipe, whitening: Whitening, seed: int, keep: Shelf | None = None
+) -> Patches:
     """The kept patches of all the photos.
 
     Parameters
@@ -138,6 +179,8 @@ def select_patches(sources: Sequence[Source], recipe: SceneRecipe, whitening: Wh
     sources : sequence of photos or Tokens
     recipe, whitening, seed
         As for `sieve`.
+    keep : Shelf, optional
+        Where to leave the photos' windows, if they are about to be encoded too.
 
     Examples
     --------
@@ -145,15 +188,22 @@ def select_patches(sources: Sequence[Source], recipe: SceneRecipe, whitening: Wh
     >>> select_patches(photos, SceneRecipe("plain", patches_per_photo=4), Whitening(), seed=0).photos
     array([0, 0, 1, 1])
     """
-    features, boxes, counts = zip(*spread(partial(_kept, recipe, whitening, seed), enumerate(sources)))
+    features, boxes, counts = zip(*spread(partial(_kept, recipe, whitening, seed, keep), enumerate(sources)))
     photos = np.repeat(np.arange(len(sources)), [len(rows) for rows in features])
     return Patches(Packed.joined(features), photos, np.concatenate(boxes), np.array(counts))
 
 
 def _kept(
-    recipe: SceneRecipe, whitening: Whitening, seed: int, job: tuple[int, Source]
+    recipe: SceneRecipe, whitening: Whitening, seed: int, keep: Shelf | None, job: tuple[int, Source]
 ) -> tuple[Packed, np.ndarray, np.ndarray]:
-    sieved = sieve(job[1], recipe, whitening, [seed, job[0]])
+    index, source = job
+    windows = Windows(source, recipe)
+    drawn = _draw(windows, [seed, index])
+    if keep is not None and keep.bytes < _KEPT_BYTES:
+        features = keep.put(index, whitening.describe_all(windows)).features[drawn]
+    else:
+        features = whitening.describe(windows, drawn)[0]
+    sieved = _sieve(windows, drawn, features)
     kept = sieved.fates == KEPT
     return sieved.features[kept], sieved.boxes[kept], np.bincount(sieved.fates, minlength=len(FATES))
 

@@ -15,7 +15,7 @@ from fec_lib.scenes.features.backbone import all_tokens, pinned
 from fec_lib.scenes.features.whitening import Whitening, fit_whitening
 from fec_lib.scenes.features.windows import Source
 from fec_lib.scenes.model import Model
-from fec_lib.scenes.patches import Patches, select_patches
+from fec_lib.scenes.patches import Patches, Shelf, select_patches
 from fec_lib.scenes.photos.decoding import Photo
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.selection import Choice, Evidence, choose_parts, gather_evidence
@@ -80,6 +80,7 @@ class Training:
         self.seconds: dict[str, float] = {}
         self._memo = uncached if callable(recipe.features) else memo  # No key can stand for a function.
         self._fingerprint = fingerprint
+        self._shelf: Shelf | None = None
 
     def step(self, name: str, stage: str, compute: Callable[[], T], also: object = None) -> T:
         """The remembered or computed result of a step in one of the recipe's `STAGES`. `also` joins its key."""
@@ -108,9 +109,8 @@ class Training:
     @cached_property
     def patches(self) -> Patches:
         """Those that pass the sieves."""
-        return self.step(
-            "patches", "patches", partial(select_patches, self.sources, self.recipe, self.whitening, self.seed)
-        )
+        inputs = self.sources, self.recipe, self.whitening, self.seed, self._shelf
+        return self.step("patches", "patches", partial(select_patches, *inputs))
 
     @cached_property
     def clusters(self) -> Clusters:
@@ -139,7 +139,9 @@ class Training:
     @cached_property
     def vectors(self) -> np.ndarray:
         """The bag of parts of each training photo."""
-        return self.step("vectors", "vectors", partial(self.encoder.encode_all, self.sources))
+        self._shelf = Shelf()  # If the patches are still to be drawn, that step leaves its work here.
+        encode = self.encoder.encode_all
+        return self.step("vectors", "vectors", partial(encode, self._shelf.take(self.sources)))
 
     @cached_property
     def model(self) -> Model:

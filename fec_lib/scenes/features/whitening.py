@@ -7,17 +7,27 @@ unusual about two patches. A cluster's mean is then what linear discriminant ana
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fec_lib.parallel import spread
 from fec_lib.scenes.features.integer_product import Packed
-from fec_lib.scenes.features.windows import Source, Windows
+from fec_lib.scenes.features.windows import Source, WindowGrid, Windows
 from fec_lib.scenes.recipes import SceneRecipe
 
 _PHOTOS, _WINDOWS_PER_PHOTO = 150, 100  # the sample: many times more windows than they have dimensions
 _LEAST_VARIANCE = 1e-6  # as a share of the largest: below it an axis holds only rounding
 _DAMPING = 4  # times the weakest variance kept is added to each, so that the noisiest axes count for less
+
+
+class Described(NamedTuple):
+    """All the windows of one photo as unit vectors, of whose dimensions mirroring leaves the first `n_even` alone."""
+
+    features: Packed
+    n_even: int
+    grid: WindowGrid
+    source: Source
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,10 @@ class Whitening:
             return Packed.side_by_side(halves), halves[0].width
         pieces = [half.dot(axes) - shift for half, axes, shift in zip(halves, self._axes, self.shifts)]
         return Packed.of(np.hstack(pieces), unit=True), pieces[0].shape[1]
+
+    def describe_all(self, windows: Windows) -> Described:
+        """The same for every window, with all else that encoding the photo needs."""
+        return Described(*self.describe(windows), windows.grid, windows.source)
 
 
 def fit_whitening(sources: Sequence[Source], recipe: SceneRecipe, seed: int) -> Whitening:

@@ -16,7 +16,7 @@ from fec_lib.scenes.clustering import Clusters
 from fec_lib.scenes.dataset import Dataset
 from fec_lib.scenes.encoding import Encoder
 from fec_lib.scenes.evaluation import Description, Result, Trial, baseline_vectors, classify
-from fec_lib.scenes.features.windows import Source, Windows
+from fec_lib.scenes.features.windows import Source
 from fec_lib.scenes.pipeline import TRAINING_STEPS
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.vectors import filled
@@ -119,4 +119,4 @@ def _bags(encoders: list[Encoder], train: Sequence[Source], test: Sequence[Sourc
 
 
 def _best_cosines(encoder: Encoder, source: Source) -> np.ndarray:
-    return encoder.best_cosines(Windows(source, encoder.recipe)).ravel()
+    return encoder.best_cosines(encoder.describe(source)).ravel()
