@@ -11,6 +11,7 @@ from PIL import Image
 
 from fec_lib import InputError
 from fec_lib.scenes.dataset import load_dataset
+from fec_lib.scenes.photos.folders import dataset_files
 from fec_lib.study.cache import Cache
 
 
@@ -74,6 +75,78 @@ def test_train_and_test_folders_are_the_split(tmp_path, train, test):
     assert list(dataset.test_labels) == list("aabbb")
     assert {path.parts[-3] for path in dataset.test} == {test}
     assert "untrained is left out" in str(dataset.warnings) and "untested has no test photos" in str(dataset.warnings)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("train", "eval"),
+        ("Train/images", "Test/images"),
+        ("train2024", "val2024"),
+        ("flowersTrain", "flowersTest/x/y"),
+        ("train", "holdout"),
+    ],
+)
+def test_wrapped_and_loosely_named_sides_are_the_split(tmp_path, train, test):
+    fill(tmp_path / train, {"a": 4, "b": 4})
+    fill(tmp_path / test, {"a": 2, "b": 1}, start=100)
+    fill(tmp_path, {"seg_pred/seg_pred": 3}, start=200)
+    dataset = load_dataset(tmp_path)
+    assert (dataset.split, list(dataset.train_labels), list(dataset.test_labels)) == ("listed", [*"aaaabbbb"], [*"aab"])
+    assert "The folder seg_pred is not used" in dataset.warnings[0]
+
+
+@pytest.mark.parametrize("loose", ["test", "val", "test/test", "test/unknown"])
+@pytest.mark.parametrize("classes", ["train", "."])
+def test_a_loose_test_folder_is_named_as_unused(tmp_path, classes, loose):
+    fill(tmp_path / classes, {"a": 15, "b": 15})
+    fill(tmp_path, {loose: 5}, start=100)
+    dataset = load_dataset(tmp_path)
+    assert (dataset.classes, dataset.split, len(dataset.train), len(dataset.test)) == (["a", "b"], "random", 24, 6)
+    assert dataset.warnings == [f"The folder {loose.split('/')[0]} is not used: it holds no folders of the classes."]
+
+
+def test_val_is_tested_on_where_test_has_no_labels(tmp_path):
+    fill(tmp_path, {"train/a": 4, "train/b": 4, "val/a": 1, "val/b": 1, "test": 3})
+    assert [path.parts[-3] for path in load_dataset(tmp_path).test] == ["val", "val"]
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["train_station", "test_track", "beach"],
+        ["train_station", "test_track"],
+        ["train", "bus"],
+        ["valid", "invalid", "unsure"],
+        ["test", "control"],
+        ["train/steam", "train/diesel", "bus/red"],
+        ["train/red", "train/blue", "bus/red", "bus/blue", "car/red"],
+        ["train_station/2019", "train_station/2020", "pier/2019", "pier/2020"],
+    ],
+)
+def test_classes_that_sound_like_sides_stay_classes(tmp_path, folders):
+    fill(tmp_path, dict.fromkeys(folders, 4))
+    assert load_dataset(tmp_path).classes == sorted({folder.split("/")[0] for folder in folders})
+
+
+def test_what_may_be_a_split_or_two_classes_is_refused(tmp_path):
+    fill(tmp_path, dict.fromkeys(["train/a", "train/b", "other/a", "other/b"], 4))
+    with pytest.raises(InputError, match="may be a split or two classes"):
+        load_dataset(tmp_path)
+
+
+def test_links_that_loop_or_lead_to_another_class_change_nothing(tmp_path):
+    fill(root := tmp_path / "photos", {"a": 10, "b": 10})
+    fill(tmp_path, {"elsewhere": 5}, start=100)
+    (root / "a/more").symlink_to(tmp_path / "elsewhere")
+    clean, files = load_dataset(root), dataset_files(root)
+    links = {"a/up": "..", "a/up again": "..", "a/top": tmp_path, "a/b": "../b", "b/a": "../a", "self": "."}
+    for link, target in (links | {"a/more again": tmp_path / "elsewhere", "a/more/back": root}).items():
+        (root / link).symlink_to(target)
+    looped = load_dataset(root)
+    assert (looped.classes, looped.train, looped.test, looped.duplicates) == (["a", "b"], clean.train, clean.test, [])
+    assert len(files) == 25 and dataset_files(root) == files
 
 
 def test_train_and_test_are_never_two_classes(tmp_path):

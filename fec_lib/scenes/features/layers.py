@@ -84,7 +84,7 @@ def _in_8_bits(weight: torch.Tensor, bias: torch.Tensor) -> Layer:
         row_levels, steps = _to_levels(rows.numpy(), lows, highs)
         inputs = torch.from_numpy(row_levels), 1.0, 0  # With their scale and zero point.
         weights = packed, weight_steps, zero_points, None  # With their scales, zero points and bias.
-        as_floats = 1.0, 0, torch.float32, "none", [], ""  # The output, unscaled and with no activation.
+        as_floats: tuple = 1.0, 0, torch.float32, "none", [], ""  # The output, unscaled and with no activation.
         products = torch.ops.onednn.qlinear_pointwise(*inputs, *weights, *as_floats)
         _from_levels(products.numpy(), lows, steps, weight_sums, biases)
         return products

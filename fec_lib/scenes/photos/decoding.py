@@ -182,7 +182,7 @@ def _without_end_marker(path: str, short_side: int) -> Image.Image | None:
     """
     images = []
     for filler in (b"\x00", b"\xaa"):
-        data = Path(path).read_bytes() + filler * _READ_AHEAD
+        data = Path(path).read_bytes().removesuffix(_JPEG_END[:1]) + filler * _READ_AHEAD
         is_progressive = "progressive" in Image.open(io.BytesIO(data)).info  # These show nothing before the marker.
         try:
             images.append(_loaded(Image.open(io.BytesIO(data + _JPEG_END * is_progressive)), short_side))

@@ -21,7 +21,8 @@ _TURNS = (None, *Image.Transpose)
 _HASHED_SIDE = 32  # Pixels of the thumbnail that `imagehash.phash` reads.
 _NEAR_BITS = 10  # Of 64. Unrelated photos differ in about 32, and a resized copy seldom in more than 6.
 _SUSPECTS = 3  # Nearest hashes whose pixels are compared, so that many blank photos cost no more than a few.
-_COMPARED_SIDE = 64  # Pixels. Coarse enough to hide the differences between resizing filters.
+_COMPARED_SIDE = 64  # Pixels, at most.
+_SHRINK, _SHRINK_RESIZED = 2, 4  # Times, at least: enough to hide JPEG's noise, and the traces of a resizing filter.
 # What resizing and saving again stay under, in levels of 255. JPEG blurs colour, so only its mean is compared.
 _SAME_BRIGHTNESS = 4  # The mean difference between pixels.
 _SAME_DETAIL = 40  # The largest one. An object that only one photo holds passes it, however small the mean.
@@ -127,13 +128,17 @@ def _near_hashes(hashes: np.ndarray) -> list[tuple[int, int, Image.Transpose | N
 
 def _same_pixels(suspect: tuple[Path, Path, Image.Transpose | None]) -> bool:
     path, other_path, turn = suspect
-    images = _turned(read_photo(path, 4 * _COMPARED_SIDE), turn), read_photo(other_path, 4 * _COMPARED_SIDE)
-    # Half the smaller photo at most, so that both are blurred by our filter more than by whichever made the copy.
-    side = max(1, min(_COMPARED_SIDE, *(min(image.size) // 2 for image in images)))
+    images = (
+        _turned(read_photo(path, _SHRINK_RESIZED * _COMPARED_SIDE), turn),
+        read_photo(other_path, _SHRINK_RESIZED * _COMPARED_SIDE),
+    )
+    shrink = _SHRINK if images[0].size == images[1].size else _SHRINK_RESIZED
+    smallest = min(*images[0].size, *images[1].size)
+    side = min(_COMPARED_SIDE, max(1, smallest // shrink))
     small = [image.resize((side, side), Image.Resampling.BILINEAR) for image in images]
     one, other = (np.asarray(image.convert("L"), np.int16) for image in small)
     differences = np.abs(one - other)
-    colour_shift = np.ptp([np.mean(image, axis=(0, 1)) for image in small], axis=0).max()
+    colour_shift = np.ptp([np.asarray(image).mean((0, 1)) for image in small], axis=0).max()
     return bool(
         differences.mean() < _SAME_BRIGHTNESS and differences.max() < _SAME_DETAIL and colour_shift < _SAME_COLOUR
     )

@@ -69,11 +69,11 @@ def _training_folder(folders: list[Path]) -> Path | None:
     is_plainly_named = _is_exactly("train", train) and any(_NEVER_A_CLASS.fullmatch(side.name) for side in sides)
 
     if not classes:
-        if sides == others and (held_out or not others):
+        if _is_exactly("train", train) and sides == others:
             raise InputError(f"{train}: no class folders inside; {LAYOUTS}")
         return None
     if not (sides == others or is_plainly_named or set(alike) & set(held_out)):
-        if len(others) == 1 and alike:
+        if _is_exactly("train", train) and len(others) == 1 and alike:
             raise InputError(
                 f"{train} and {alike[0].name} hold the same folders, so they may be a split or two classes; "
                 "name them train and test, or give a CSV of photo,label"

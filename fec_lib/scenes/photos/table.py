@@ -76,7 +76,7 @@ def read_table(file: Path) -> Layout:
 
 def _rows(file: Path) -> list[_Row]:
     """The rows below the headings, with whichever delimiter makes headings appear."""
-    text = read_text(file).rstrip("\x1a")  # Old Windows tools end a file with this.
+    text = read_text(file).replace("\0", "").rstrip("\x1a")  # Exports pad with the one, and end with the other.
     for delimiter in _DELIMITERS:
         records = _records(text, delimiter, file)
         for start, (_, cells) in enumerate(records):
@@ -113,7 +113,7 @@ def _row(line: int, cells: list[str], columns: list[int | None], width: int, fil
     if any(cells[width:]):
         raise InputError(f"{file}, line {line}: more cells than headings; put quotes around a name that holds a comma")
     photo, label, split = ("" if column is None or column >= len(cells) else cells[column] for column in columns)
-    return _Row(line, photo, label, split)
+    return _Row(line, photo, " ".join(label.split()), split)  # A no-break space makes no other class.
 
 
 def _side(row: _Row, file: Path) -> str:

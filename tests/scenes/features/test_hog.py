@@ -78,7 +78,7 @@ def test_patterns_match_plain_numpy():
 
 @pytest.mark.parametrize("side", [3, 4])
 def test_windows_keep_the_distances_between_plain_hog_vectors(side):
-    windows = Windows(PHOTO, scene_recipe("paper", window_cells=side))
+    windows = Windows(PHOTO, scene_recipe("paper", window_cells=side, centred=False))
     plain = np.array([windows.maps[0][0:side, x : x + side].ravel() for x in range(8)])
     plain /= np.linalg.norm(plain, axis=1, keepdims=True)
     assert pdist(Whitening().describe(windows, np.arange(8))[0].floats()) == pytest.approx(pdist(plain), abs=2e-3)
@@ -97,7 +97,7 @@ def test_mirroring_a_photo_flips_only_the_odd_half(recipe):
 
 def test_patches_are_squares_of_the_papers_four_sizes():
     boxes = Windows(PHOTO, PAPER).grid.boxes
-    widths, heights = ((boxes[:, 2:] - boxes[:, :2]) * [450, 300]).T
+    widths, heights = ((boxes[:, 2:] - boxes[:, :2]) * [1.5, 1] * PAPER.short_side).T
     assert np.unique(heights.round()) == pytest.approx([80, 120, 180, 270], rel=0.05)
     assert widths == pytest.approx(heights, rel=0.06)
 

@@ -1,14 +1,20 @@
+import io
 import pickle
 import struct
+import subprocess
+import sys
+import warnings
 import zlib
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from skimage import data
 
 from fec_lib import InputError
-from fec_lib.scenes.photos.decoding import MAX_ASPECT, read_photo, resized
+from fec_lib.parallel import spread
+from fec_lib.scenes.photos.decoding import MAX_ASPECT, read_photo, resized, upright_size
 
 PICTURE = data.astronaut()[40:243, 100:401]
 
@@ -79,21 +85,110 @@ def test_format_and_orientation_change_no_pixel(tmp_path, suffix, orientation):
     exif = Image.Exif()
     exif[274] = orientation
     ImageOps.exif_transpose(stored).save(tmp_path / f"turned.{suffix}", exif=exif, lossless=True, method=0)
+    assert upright_size(tmp_path / f"turned.{suffix}") == PICTURE.shape[1::-1]
+    with Image.open(tmp_path / f"turned.{suffix}") as opened:
+        assert np.array_equal(pixels(opened), pixels(tmp_path / "plain.jpg"))
     for side in (32, 1000):
         assert np.array_equal(pixels(tmp_path / f"turned.{suffix}", side), pixels(tmp_path / "plain.jpg", side))
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "gif", "bmp", "heic"])
 def test_half_a_file_is_refused(tmp_path, suffix):
-    from pillow_heif import register_heif_opener
+    from pillow_heif import from_pillow
 
-    register_heif_opener()
-    path = tmp_path / f"cut.{suffix}"
-    Image.fromarray(PICTURE[:64, :64]).save(path)
+    path, image = tmp_path / f"cut.{suffix}", Image.fromarray(PICTURE[:64, :64])
+    (from_pillow(image) if suffix == "heic" else image).save(path)
     assert difference(pixels(path), PICTURE[:64, :64]) < 8
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match="cut"):
         read_photo(path, 100)
+
+
+@pytest.mark.parametrize("name", ["malformed_exif.jpg", "large_metadata.png", "no_end_marker.jpg", "rgb_12bit.png"])
+def test_files_that_once_went_wrong_give_the_reference_pixels(shared, awkward, name):
+    assert difference(pixels(shared / "data/faults/images" / name), pixels(awkward / "reference.jpg")) < 3
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("tags", [b"\0\x08" + bytes(20), b"II*\0\x08\0\0\0\x09\0\x12\x01", b"MM"])
+@pytest.mark.filterwarnings("error")
+def test_damaged_exif_costs_no_pixel(tmp_path, suffix, tags):
+    for name, exif in (("damaged", b"Exif\0\0" + tags), ("clean", b"")):
+        Image.fromarray(PICTURE).save(tmp_path / f"{name}.{suffix}", exif=exif, method=0)
+    assert np.array_equal(pixels(tmp_path / f"damaged.{suffix}"), pixels(tmp_path / f"clean.{suffix}"))
+
+
+def test_large_metadata_costs_no_pixel(tmp_path):
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", "history " * 400_000, zip=True)
+    Image.fromarray(PICTURE).save(tmp_path / "edited.png", pnginfo=text, icc_profile=bytes(2_000_000))
+    assert np.array_equal(pixels(tmp_path / "edited.png"), PICTURE)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(tmp_path, options):
+    Image.fromarray(PICTURE).save(path := tmp_path / "photo.jpg", quality=90, **options)
+    whole, expected = path.read_bytes(), pixels(path)
+    for cut in (1, 2):
+        path.write_bytes(whole[:-cut])
+        assert np.array_equal(pixels(path), expected)
+    for cut in (100, 1000, len(whole) // 2):
+        path.write_bytes(whole[:-cut])
+        with pytest.raises(InputError, match="truncated"):
+            pixels(path)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_a_sensors_bits_fill_the_range_though_the_file_has_16(tmp_path, suffix, bits):
+    deep = PICTURE.astype(np.uint16) << (bits - 8)
+    cv2.imwrite(str(tmp_path / f"colour.{suffix}"), deep[..., ::-1])
+    cv2.imwrite(str(tmp_path / f"gray.{suffix}"), deep[..., 0])
+    assert np.array_equal(pixels(tmp_path / f"colour.{suffix}"), PICTURE)
+    assert np.array_equal(pixels(tmp_path / f"gray.{suffix}"), PICTURE[..., [0, 0, 0]])
+
+
+def test_a_dark_8_bit_photo_stays_dark(tmp_path):
+    Image.fromarray(PICTURE // 16).save(tmp_path / "night.png")
+    assert np.array_equal(pixels(tmp_path / "night.png"), PICTURE // 16)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "CMYK", "YCbCr", "HSV", "P", "L", "I", "F"])
+def test_a_pil_image_is_a_photo_and_is_left_as_it_was(mode):
+    image = Image.fromarray(PICTURE).convert(mode, dither=Image.Dither.NONE, palette=Image.Palette.ADAPTIVE)
+    before = image.copy()
+    assert difference(pixels(image), image.convert("RGB")) < 1
+    assert read_photo(image, 20).height < 60 and image == before
+
+
+def test_a_pil_image_may_be_unread_but_not_closed(tmp_path):
+    Image.fromarray(PICTURE).save(path := tmp_path / "photo.png")
+    unread = Image.open(io.BytesIO(path.read_bytes()))
+    assert all(np.array_equal(found, PICTURE) for found in spread(pixels, [unread] * 8))
+    with Image.open(path) as closed:
+        pass
+    with pytest.raises(InputError, match=r"photo\.png: its file was closed"):
+        pixels(closed)
+
+
+@pytest.mark.filterwarnings("error")
+def test_our_limit_holds_whatever_pillows_is_and_leaves_that_alone(tmp_path, monkeypatch):
+    paths = [tmp_path / f"photo.{suffix}" for suffix in ("png", "tif", "jpg", "gif")]
+    for path in paths:
+        Image.fromarray(PICTURE).save(path)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    before = list(warnings.filters), PngImagePlugin.MAX_TEXT_CHUNK
+    assert {found.shape for found in spread(pixels, paths * 5)} == {PICTURE.shape}
+    assert (Image.MAX_IMAGE_PIXELS, warnings.filters, PngImagePlugin.MAX_TEXT_CHUNK) == (1000, *before)
+
+
+def test_reading_heic_registers_nothing_with_pillow(tmp_path):
+    from pillow_heif import from_pillow
+
+    from_pillow(Image.fromarray(PICTURE[:64, :64])).save(path := tmp_path / "phone.heic")
+    code = "import sys; from fec_lib.scenes.photos.decoding import *; read_photo(sys.argv[1], 9); print(*Image.OPEN)"
+    formats = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
+    assert "JPEG" in formats and "HEIF" not in formats
 
 
 def test_a_large_jpeg_is_decoded_small_and_still_agrees(tmp_path):

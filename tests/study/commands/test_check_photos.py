@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -39,6 +40,22 @@ def test_names_are_printed_in_any_locale(folder):
     (folder / "pier").rename(folder / "桟橋")
     command = [sys.executable, "-m", "fec_lib.study.commands.cli", "check", folder]
     assert "3  桟橋".encode() in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
+def test_validate_gives_a_few_harmless_lines(folder):
+    assert validate(folder, {}) == [
+        r"The class red\x1b[31m has only 4 training photos.",
+        "Skipped files: 1, namely pier/empty.jpg (empty file).",
+    ]
+    for name in "abcdefg":
+        shutil.copytree(folder / "red\x1b[31m", folder / name)
+    lines = validate(folder, {})
+    assert len(lines) == 8 and lines[5].startswith("Further warnings:") and lines[7].startswith("Duplicates: 35, such")
+
+
+def test_validate_refuses_unknown_features(folder):
+    with pytest.raises(InputError, match="features must be"):
+        validate(folder, {"features": "sift"})
 
 
 def test_validate_reads_the_split_parameters(folder):
