@@ -177,7 +177,7 @@ class PartsClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return np.array(names, dtype=object)
 
     def decision_function(self, X: Iterable[Photo]) -> np.ndarray:
-        """Each class's score: near 1 is a clear yes, and near -1 a clear no.
+        """Each class's score, which is trained towards 1 for its own photos and -1 for the rest.
 
         Parameters
         ----------

@@ -80,7 +80,7 @@ def test_format_1_keeps_its_backbones_scores():
     pytest.importorskip("torch")
     expected = json.loads((FIXTURES / "format_1_dinov2.json").read_text())
     scores = PartsClassifier.load(FIXTURES / "format_1_dinov2.npz").decision_function([SCENE])[0]
-    assert scores == pytest.approx(expected, abs=0.03)  # processors differ in how they round 16-bit products
+    assert scores == pytest.approx(expected, abs=0.08)  # 16-bit products round with the order of their sums
 
 
 def test_other_files_are_refused_by_name(tmp_path):

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -20,7 +19,10 @@ _PHOTO_HEIGHT = 324  # two photos then span the same width as two strips of five
 _SQUARE = 82
 _MEMBERS_BESIDE_A_WINDOW = 4
 _MEMBERS_IN_A_PAGE, _SIDE_IN_A_PAGE = 5, 56  # fewer and smaller, as a page may show hundreds of parts
-_HEAT_OPACITY = 0.6
+_FOR, _AGAINST = "#e8250c", "#0c6fe8"
+_HEAT_OPACITY = 0.8  # at the hottest place, so that the photo still shows through
+_HEAT_GAMMA = 0.8  # under 1, to bring out the warm places beside a single hot one
+_DARKEST_GREY = 70  # the photo is lightened to this, as colour does not show on black
 
 
 def part_gallery(model: Model, parts: Sequence[int] | np.ndarray, members: int = MEMBERS_SHOWN) -> Figure:
@@ -87,8 +89,9 @@ def _windows_and_members(image: Image.Image, model: Model, why: Explanation, par
 
 def heated(image: Image.Image, heat: np.ndarray, height: int) -> Thumbnail:
     """A photo in grey under its heat map, with the key to the colours."""
-    strongest = max(np.abs(heat).max(), 1e-12)
-    from_cold_to_hot = 0.5 + 0.5 * stretched(heat, image.size) / strongest
-    colours = Image.fromarray(colormaps["RdBu_r"](from_cold_to_hot, bytes=True)[..., :3])
-    blend = Image.blend(image.convert("L").convert("RGB"), colours, _HEAT_OPACITY)
+    heat = stretched(heat, image.size) / max(np.abs(heat).max(), 1e-12)
+    blend = image.convert("L").point(lambda grey: _DARKEST_GREY + grey * (255 - _DARKEST_GREY) // 255).convert("RGB")
+    for colour, strength in ((_FOR, heat), (_AGAINST, -heat)):
+        opacity = 255 * _HEAT_OPACITY * strength.clip(0, 1) ** _HEAT_GAMMA
+        blend.paste(colour, mask=Image.fromarray(opacity.astype(np.uint8)))
     return Thumbnail(framed(blend, height), "Red speaks for the class, and blue against it")

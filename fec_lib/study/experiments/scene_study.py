@@ -24,7 +24,8 @@ from fec_lib.study.report.page import Page
 from fec_lib.study.running.notebooks import Parameter
 from fec_lib.study.running.parameters import Namespace, project_path, take_parameters
 
-_CLASSES_SHOWN = 10
+_CLASSES_SHOWN = 10  # in a figure with a row for each
+_PARTS_TO_FOLLOW = 10  # the very first may hold one photo's windows alone, which teaches little
 _DEFAULTS: dict[str, Any] = {
     **{"data": "", "out": "", "scheduler": "", "recipes": "paper,improved"},
     **{"seed": 0, "split": "listed", "fold": 0, "photos_per_class": None, "example_class": ""},
@@ -33,7 +34,7 @@ _DEFAULTS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Followed:
-    """The part that notebooks 1 to 4 follow, from its seed to a test photo: the example class's first."""
+    """The part that notebooks 1 to 4 follow, from its seed to a test photo."""
 
     trial: Trial
     label: int  # the number of its class
@@ -43,10 +44,12 @@ class Followed:
         """Of its class."""
         return str(self.trial.classes[self.label])
 
-    @property
+    @cached_property
     def part(self) -> int:
-        """Its number among the parts."""
-        return int(np.argmax(self.trial.choice.parts.labels == self.label))
+        """Its number among the parts. Of its class's first few, it has members from most photos."""
+        parts = self.trial.choice.parts
+        firsts = np.flatnonzero(parts.labels == self.label)[:_PARTS_TO_FOLLOW]
+        return int(firsts[np.argmax(photos_per_cluster(self.trial, parts.members[firsts]))])
 
     @property
     def cluster(self) -> int:
@@ -235,15 +238,20 @@ def answer_table(trial: Trial, model: Model) -> pd.DataFrame:
 def cluster_counts(trial: Trial) -> dict[str, Any]:
     """How many clusters there are, how many differ, and their mean numbers of members and of photos."""
     members = np.sort(trial.clusters.members, axis=1)
-    photos = np.where(members >= 0, trial.patches.photos[members], -1)  # ascending too, as patches are by photo
     return {
         "recipe": trial.recipe.title,
         "clusters": len(members),
         "distinct": len(pd.DataFrame(members).drop_duplicates()),
         "members": (members >= 0).sum(1).mean(),
-        "photos": (np.diff(photos, prepend=-1) > 0).sum(1).mean(),
+        "photos": photos_per_cluster(trial, members).mean(),
         "seconds": trial.seconds["clusters"],
     }
+
+
+def photos_per_cluster(trial: Trial, members: np.ndarray) -> np.ndarray:
+    """From [clusters, members] patches: how many photos each cluster draws on."""
+    photos = np.sort(np.where(members >= 0, trial.patches.photos[members], -1), axis=1)
+    return np.count_nonzero(np.diff(photos, prepend=-1), axis=1)
 
 
 def _class_number(wanted: str, classes: list[str]) -> int:
