@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 ROOF_RELIEF = 4.0  # metres; a patch whose heights have a greater standard deviation is a hillside
 _STEP = 0.4  # metres; cells side by side that differ by less, and a little slope, are one patch
-_STEP_SLOPE = 0.3
+_STEP_SLOPE = 0.6  # with the step, a roof pitched at 45 degrees stays in one piece
 _STEP_ACROSS_GAP = 0.3  # metres; across a gap, only what is level is joined
 _NO_GAP = 2  # cells
 _WIDEST_GAP = 8  # cells

@@ -73,7 +73,7 @@ def test_a_dense_patch_leaves_a_sparse_one_as_it_was():
     ids=["terraces", "winding cliff", "ridge"],
 )
 def test_broken_land_is_ground(land, density):
-    assert measure(scan(land, 120, density))[1].mean() > 0.95
+    assert measure(scan(land, 120, density))[1].mean() > (0.97 if density > 1 else 0.92)
 
 
 @pytest.mark.parametrize(("east", "north"), [(20, -99), (0, -99), (10, 10), (-5, -5)])

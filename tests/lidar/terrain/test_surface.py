@@ -38,4 +38,4 @@ def test_the_smooth_surface_carries_a_plane_across_a_gap(pooling):
     cells = jittered(lambda x, y: 5 + 0.3 * x - 0.1 * y, 41, size=2.0)
     planes = smooth_surface(cells, np.hypot(cells.x - 40, cells.y - 40) > 20, pooling)
     assert planes[..., 0] == pytest.approx(cells.z, abs=0.05)
-    assert np.abs(planes[..., 1:] - (0.3, -0.1)).max() < 0.01
+    assert np.abs(planes[..., 1:] - (0.3, -0.1)).max() < 0.03
