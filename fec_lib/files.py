@@ -165,17 +165,24 @@ class OutputFolder:
     def move_in(
         self,
         drafts: Mapping[str, Path],
-        source: Path | None = None,
+        source: Path | Mapping[str, Path] | None = None,
         is_outdated: Callable[[str], bool] = lambda place: False,
     ) -> None:
-        """Rename drafts to their places in order, and delete our outdated files. The caller holds `lock()`."""
+        """Rename drafts to their places in order, and delete our outdated files. The caller holds `lock()`.
+
+        `source` is that of all the drafts, or else gives each place its own.
+        """
+
+        def source_of(place: str) -> Path | None:
+            return source.get(place) if isinstance(source, Mapping) else source
+
         ledger = self._ledger()
-        new = {place: [_mark(draft, source)] for place, draft in drafts.items()}
+        new = {place: [_mark(draft, source_of(place))] for place, draft in drafts.items()}
         for place in drafts:
             path = self.path / place
             path.parent.mkdir(parents=True, exist_ok=True)
-            reason = self._obstacle(place, source, ledger)
-            if reason and not (path.is_file() and [_mark(path, source)] == new[place]):
+            reason = self._obstacle(place, source_of(place), ledger)
+            if reason and not (path.is_file() and [_mark(path, source_of(place))] == new[place]):
                 _move_aside(path, reason)
         # Both versions count as ours while the files change over, in case the run is killed meanwhile.
         ledger |= {place: ledger.get(place, []) + new[place] for place in new}
@@ -183,7 +190,7 @@ class OutputFolder:
         for place, draft in drafts.items():
             draft.replace(self.path / place)
         for place in [place for place in ledger if is_outdated(place) and place not in drafts]:
-            if not self._obstacle(place, source, ledger):
+            if not self._obstacle(place, source_of(place), ledger):
                 (self.path / place).unlink(missing_ok=True)
                 with suppress(OSError):
                     (self.path / place).parent.rmdir()

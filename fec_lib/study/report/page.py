@@ -253,7 +253,7 @@ def _interactive_folder(dataset: str, data: Path | None) -> Path:
 
 def _recorded(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Without the places, which belong to one machine."""
-    places = ("data", "out", "against", "examples", "reports")
+    places = ("data", "out", "against", "examples", "example_photo", "model", "reports")
     return {name: value for name, value in parameters.items() if name not in places and value is not None}
 
 

@@ -14,6 +14,7 @@ from fec_lib.study.demo import demo_scenes, demo_towns
 from fec_lib.study.report.records import MAIN_NOTEBOOK, OVERVIEW
 from fec_lib.study.running.notebooks import NOTEBOOKS, Parameter, declared_parameters
 
+_MAY_BE_PATHS = {"features", "example_photo"}
 _SET_BY_THE_RUNNER = ("data", "out", "reports")
 
 
@@ -115,8 +116,9 @@ def typed_parameters(study: str, notebook: Path, texts: Mapping[str, str]) -> di
 def _values(study: str, notebooks: Sequence[Path], texts: Mapping[str, str]) -> dict[str, Any]:
     accepted, recipes, settings = _accepted(study, notebooks), _recipes(study), _settings(study)
     values = {name: accepted[name].parse(name, text) for name, text in texts.items() if name in accepted}
-    if values.get("features") not in (None, "hog", "dinov2") and Path(values["features"]).is_dir():
-        values["features"] = str(Path(values["features"]).resolve())  # The kernel has another working folder.
+    for name in _MAY_BE_PATHS & values.keys():
+        if values[name] not in (None, "", "hog", "dinov2") and Path(values[name]).exists():
+            values[name] = str(Path(values[name]).resolve())  # The kernel has another working folder.
     checked("seed", values.get("seed", 0), int, 0, 2**31 - 1)
     changes = {name: value for name, value in values.items() if name in settings}
     chosen = look_up_all(recipes, values.get("recipes", ",".join(recipes)), **changes)
