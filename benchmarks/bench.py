@@ -1,12 +1,12 @@
 """What every benchmark starts from: the data, the peers, and a cache of finished measurements."""
 
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from benchmarks.lidar_peers import find_pdal
 from fec_lib.lidar.io.folders import tiles_in
 from fec_lib.scenes.dataset import Dataset, load_dataset
 from fec_lib.study import demo
@@ -38,7 +38,7 @@ class Bench:
         folders = scene_sets_in(data / "scenes") if data else [demo.demo_scenes()]
         self.scene_sets = {folder.name: folder for folder in folders}
         self.tiles = tiles_in(data / "lidar") if data else demo.demo_towns()
-        self.pdal = shutil.which(os.environ.get("PDAL", "pdal"))
+        self.pdal = find_pdal()
         # The cache adds the whole library and its packages' versions to this.
         self._key = (
             fingerprint(data) if data else None,
@@ -57,6 +57,12 @@ class Bench:
 
     def dense_tile(self) -> Path:
         return next((tile for tile in self.tiles if tile.stem == "montpellier"), self.tiles[0])
+
+    def warm_up(self, *jobs: Callable[[Path], object]) -> None:
+        """Loops are compiled, and weights downloaded, once for each installation. That is kept out of the times."""
+        for job in jobs:
+            with TemporaryDirectory() as folder:
+                job(Path(folder))
 
     def measured(self, key: object, measure: Callable[[Path], T]) -> T:
         """`measure(an empty folder)`, unless it has been run with the same data, code, peers and machine."""

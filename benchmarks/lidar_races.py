@@ -14,6 +14,10 @@ from benchmarks.stopwatch import run_command, run_python
 _SMALL_TILES = 20, 10  # columns and rows into which one file is cut
 
 
+def warm_up(bench: Bench, scratch: Path) -> None:
+    run_command("map", bench.dense_tile(), "--out", scratch)
+
+
 def races(bench: Bench, points: int) -> pd.DataFrame:
     """Each tile, then a mosaic of `points` points: as one file, as small tiles, and through `map`."""
     rows = {tile.stem: bench.measured(("label", tile), partial(_race, bench, tile)) for tile in bench.tiles}

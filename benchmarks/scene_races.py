@@ -45,7 +45,6 @@ def fit_and_predict(folder: Path, features: str = "hog") -> Timing:
 
 
 def warm_up(bench: Bench, scratch: Path) -> None:
-    """Loops are compiled, and weights downloaded, once for each installation. That is kept out of the times."""
     few = load_dataset(next(iter(bench.scene_sets.values())), photos_per_class=3, memo=bench.memo)
     folder = link_photos(scratch, as_one([few]))
     for features in ["hog", "dinov2"] if find_spec("torch") else ["hog"]:

@@ -53,9 +53,13 @@ class _Article:
     def runs_of(self, study: str) -> list[Record]:
         return [run for run in self._runs if run["study"] == study]
 
-    def claims(self, study: str, ours: bool = False) -> str:
-        rows = verdicts.verdict_rows(self.runs_of(study), ours)
-        return markdown_table(rows) if rows[1:] else ""
+    def claims(self, study: str) -> str:
+        rows = verdicts.verdict_rows(self.runs_of(study))
+        return markdown_table(rows) if rows[1:] else "The claims were not tested."
+
+    def hypotheses(self) -> str:
+        rows = verdicts.verdict_rows(self._runs, ours=True)
+        return markdown_table(rows) if rows[1:] else "None was tested."
 
     def evidence(self) -> str:
         return self._csv("claims", verdicts.claim_rows(page for run in self._runs for page in run["pages"]))
@@ -81,39 +85,44 @@ class _Article:
         table = tables.get(dataset, next(iter(tables.values())))
         return f"{markdown_text(table['caption'])} ({self._stacked(study, name)})\n\n{markdown_table(table['rows'])}"
 
-    def other_tables(self, study: str) -> str:
+    def other_tables(self) -> str:
         """Links to the kinds of headline table that have not been shown."""
-        pages = [page for run in self.runs_of(study) for page in run["pages"]]
-        names = dict.fromkeys(name for page in pages for name, table in page["tables"].items() if table["headline"])
-        links = [self._stacked(study, name) for name in names if f"tables/{study}_{name}.csv" not in self.files]
+        pages = [(run["study"], page) for run in self._runs for page in run["pages"]]
+        kinds = dict.fromkeys(
+            (study, name) for study, page in pages for name, table in page["tables"].items() if table["headline"]
+        )
+        links = [self._stacked(study, name) for study, name in kinds if f"tables/{study}_{name}.csv" not in self.files]
         return f"Further tables: {', '.join(links)}." if links else ""
 
-    def plots(self, study: str, most: int) -> str:
-        """The last headline plots of the data set that has the most."""
-        found = [
-            {
-                name: (run, figure)
-                for page in run["pages"]
-                for name, figure in page["figures"].items()
-                if figure["headline"]
-            }
-            for run in self.runs_of(study)
-        ]
-        parts = []
-        for name, (run, figure) in list(max(found, key=len, default={}).items())[-most:]:
-            place = f"plots/{study}_{name}.png"
-            self.files[place] = (self._results / run["name"] / figure["file"]).read_bytes()
-            caption = markdown_text(f"{run['name']}: {figure['caption']}")
-            parts.append(f"![{markdown_text(name)}]({quote(place)})\n\n{caption}\n")
-        return "\n".join(parts)
+    def plot(self, study: str, name: str) -> str:
+        """The headline plot of that name, from the first data set that has one."""
+        for run in self.runs_of(study):
+            for figure in filter(None, (page["figures"].get(name) for page in run["pages"])):
+                if figure["headline"]:
+                    place = f"plots/{study}_{name}.png"
+                    self.files[place] = (self._results / run["name"] / figure["file"]).read_bytes()
+                    return (
+                        f"![{name}]({quote(place)})\n\n{markdown_text(run['name'])}: {markdown_text(figure['caption'])}"
+                    )
+        return ""
 
-    def measured(self, name: str, show: bool = True) -> str:
-        """A table of the benchmark."""
+    def measured(self, name: str, rows: Sequence[str] | None = None) -> str:
+        """A table of the benchmark. `rows` names those to show, if not all."""
         table = self._benchmark["tables"].get(name) if self._benchmark else None
         if not table:
             return ""
+        header, *body = table["rows"]
+        shown = [row for row in body if rows is None or row[0] in rows]
         sentence = f"{markdown_text(table['caption'])} ({self._csv(name, table['rows'])})"
-        return f"{sentence}\n\n{markdown_table(table['rows'])}" if show else f"{sentence}\n"
+        return f"{sentence}\n\n{markdown_table([header, *shown])}" if shown else sentence
+
+    def machines(self) -> list[str]:
+        """The hardware and the versions, once for each different set of them."""
+        records = [*self._runs, *filter(None, [self._benchmark])]
+        versions = [", ".join(map(" ".join, record["versions"].items())) for record in records]
+        return list(
+            dict.fromkeys(f"Run on {one['hardware']}, with {listed}." for one, listed in zip(records, versions))
+        )
 
     def plain(self, answer: str) -> str:
         """A page's answer without its markup."""
