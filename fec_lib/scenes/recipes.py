@@ -36,6 +36,7 @@ class SceneRecipe(Recipe):
     revision: str = setting("", "backbone: the version of its weights; training fills in the present one")
     tokens_across: int = setting(12, "backbone: tokens along each side of a photo", 4, 37)
     eight_bit: bool = setting(False, "backbone: multiply in 8 bits on a CPU, which is faster, rather than in 16")
+    inner_layers: bool = setting(False, "backbone: the global token also holds the mean tokens of the deeper layers")
 
     short_side: int = setting(300, "the photo's short side, in the pixels in which patches are measured", 32, 1000)
     smallest_patch: int = setting(80, "side of the smallest patch, in pixels", 16, 1000)
@@ -136,6 +137,9 @@ RECIPES = {
     ),
     "improved": SceneRecipe(
         "improved",
+        tokens_across=16,
+        eight_bit=True,
+        inner_layers=True,
         smallest_patch=30,
         patch_sizes=6,
         window_cells=3,

@@ -16,8 +16,10 @@ from fec_lib.scenes.photos.decoding import MAX_PIXELS, Photo, read_photo
 from fec_lib.scenes.recipes import SceneRecipe
 
 if TYPE_CHECKING:
-    from fec_lib.scenes.features.network import Network
+    from fec_lib.scenes.features.network import Network, Output
 
+_INNER_WEIGHT = 3  # Beside the class token's 1. The inner layers' means differ much less between photos.
+_TINY = 1e-12  # The length taken for a vector of zeros.
 _HALF_RANGE = float(np.finfo(np.float16).max)
 _loading = threading.Lock()
 
@@ -26,7 +28,7 @@ class Tokens(NamedTuple):
     """What a backbone makes of a photo. It is slow to make, so the pipeline keeps it."""
 
     grid: np.ndarray  # [rows, columns, width]
-    overall: np.ndarray  # [width] the global token
+    overall: np.ndarray  # The global token: of length 1, or longer with `inner_layers`.
     photo: Photo
 
 
@@ -73,12 +75,13 @@ def photo_tokens(photo: Photo, recipe: SceneRecipe) -> Tokens:
     """
     if callable(recipe.features):
         grid = _from_function(recipe.features, photo)
-        overall = grid.mean((0, 1))
+        overall = _unit(grid.mean((0, 1)))
     else:
         with _loading:
             network = _network(recipe.features, recipe.revision, recipe.tokens_across, recipe.eight_bit)
-        grid, overall = network.tokens(photo)
-        grid = grid.clip(-_HALF_RANGE, _HALF_RANGE).astype(np.float16)  # Every photo's grid stays in memory.
+        output = network.tokens(photo)
+        overall = _with_inner_layers(output) if recipe.inner_layers else _unit(output.overall)
+        grid = output.grid.clip(-_HALF_RANGE, _HALF_RANGE).astype(np.float16)  # Every photo's grid stays in memory.
     if min(grid.shape[:2]) < recipe.window_cells:
         raise InputError(
             f"the features have the shape {grid.shape}, but window_cells is {recipe.window_cells}, "
@@ -113,6 +116,18 @@ def all_tokens(photos: Sequence[Photo], recipe: SceneRecipe) -> list[Tokens]:
 
 def _without_photo(recipe: SceneRecipe, photo: Photo) -> Tokens:
     return photo_tokens(photo, recipe)._replace(photo="")
+
+
+def _with_inner_layers(output: "Output") -> np.ndarray:
+    """The last layer says what a photo shows. The layers before it cost nothing, and say more about its texture."""
+    pieces = [_unit(output.overall), _unit(output.grid.mean((0, 1)))]
+    if deeper := output.layer_means[len(output.layer_means) // 3 : -1]:
+        pieces.append(_INNER_WEIGHT * _unit(np.concatenate([_unit(mean) for mean in deeper])))
+    return np.concatenate(pieces)
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / max(np.linalg.norm(vector), np.float32(_TINY))
 
 
 def _from_function(function: Callable, photo: Photo) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,6 +27,14 @@ _SAFE = {"trust_remote_code": False, "local_files_only": True}
 _thread_pools = cache(ThreadpoolController)
 
 
+class Output(NamedTuple):
+    """What a network makes of one photo, in float32."""
+
+    grid: np.ndarray  # [rows, columns, width]
+    overall: np.ndarray  # The class token, or else the grid's mean.
+    layer_means: list[np.ndarray]  # The mean token after each layer, from the first.
+
+
 class Network:
     """A pretrained model that turns a photo into a grid of tokens.
 
@@ -41,7 +49,7 @@ class Network:
     Examples
     --------
     >>> network = Network(find_checkpoint("dinov2"), tokens_across=12, eight_bit=False)  # doctest: +SKIP
-    >>> network.tokens("photo.jpg")[0].shape  # doctest: +SKIP
+    >>> network.tokens("photo.jpg").grid.shape  # doctest: +SKIP
     (12, 12, 384)
     """
 
@@ -62,34 +70,37 @@ class Network:
         except Exception as error:  # Each kind of model fails in its own way.
             raise InputError(f"{checkpoint.name} is not a vision backbone: {_first_line(error)}") from error
 
-    def tokens(self, photo: Photo) -> tuple[np.ndarray, np.ndarray]:
-        """The grid, float32 [rows, columns, width], and the global token: the class token, or else the grid's mean.
+    def tokens(self, photo: Photo) -> Output:
+        """Squeeze the whole photo into a square, and run the model.
 
         A photo runs alone on one core, which is as fast as a batch and makes its tokens independent of the others.
         """
         square = read_photo(photo, self.side).resize((self.side, self.side), Image.Resampling.BICUBIC)
         return self._run((np.asarray(square)[..., self._channels] - self._mean) / self._std)
 
-    def _run(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _run(self, pixels: np.ndarray) -> Output:
         batch = torch.from_numpy(np.ascontiguousarray(pixels)).permute(2, 0, 1)[None].to(self._device)
         # Torch may have been imported after `spread` set its limits, and resets them on a thread's first use.
         torch.get_num_threads()
         one_core = _thread_pools().limit(limits=1, user_api="openmp")
         with one_core, torch.inference_mode(), torch.autocast("cpu", enabled=self._autocast):
-            output = self._model(pixel_values=batch, **self._options).last_hidden_state
-        return _as_grid(output[0].float().cpu().numpy())
+            output = self._model(pixel_values=batch, output_hidden_states=True, **self._options)
+            # A transformer's layer gives [1, tokens, width], and a convolution [1, width, rows, columns].
+            means = [layer.float().mean(1 if layer.ndim == 3 else (2, 3)) for layer in output.hidden_states or ()]
+            last, *layer_means = (tensor[0].float().cpu().numpy() for tensor in (output.last_hidden_state, *means))
+        return Output(*_as_grid(last), layer_means)
 
     def _side_for(self, tokens_across: int) -> int:
         """Find out by trying how many pixels a token covers, and which sizes the model takes."""
         own_side = getattr(self._model.config, "image_size", _USUAL_SIDE)
         try:
-            token_pixels = round(_USUAL_SIDE / len(self._run(_noise(_USUAL_SIDE))[0]))
+            token_pixels = round(_USUAL_SIDE / len(self._run(_noise(_USUAL_SIDE)).grid))
             side = tokens_across * min(token_pixels, _MOST_TOKEN_PIXELS)
-            grid = self._run(_noise(side))[0]
+            grid = self._run(_noise(side)).grid
         except (ValueError, RuntimeError):
             side = own_side if isinstance(own_side, int) else own_side[0]
-            grid = self._run(_noise(side))[0]
-        if not np.allclose(grid, self._run(_noise(side))[0], atol=0.01 * np.abs(grid).max()):
+            grid = self._run(_noise(side)).grid
+        if not np.allclose(grid, self._run(_noise(side)).grid, atol=0.01 * np.abs(grid).max()):
             raise ValueError("it gives other tokens each time, as a model does that hides or shuffles patches")
         return side
 

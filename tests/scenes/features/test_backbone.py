@@ -94,6 +94,10 @@ def plain_output(folder, side, mean, std, **options):
         return AutoModel.from_pretrained(folder).eval()(batch, **options).last_hidden_state[0].numpy()
 
 
+def unit(vector):
+    return vector / np.linalg.norm(vector)
+
+
 def errors(found, expected):
     return np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)
 
@@ -109,7 +113,15 @@ def test_a_transformer_gives_the_librarys_tokens(save, monkeypatch, eight_bit, b
     expected = plain_output(folder, 96, 0.5, 0.5, interpolate_pos_encoding=True)
     grid, overall, _ = photo_tokens(PHOTOS[0], recipe(folder, tokens_across=6, eight_bit=eight_bit))
     assert np.median(errors(grid, expected[1:].reshape(6, 6, 32))) < tolerance
-    assert errors(overall, expected[0]) < 2 * tolerance
+    assert errors(overall, unit(expected[0])) < 2 * tolerance
+
+
+def test_inner_layers_follow_the_class_token_and_the_grids_mean(save):
+    folder = save("vit", **SMALL | {"num_hidden_layers": 5})
+    plain, full = (photo_tokens(PHOTOS[0], recipe(folder, inner_layers=flag)) for flag in (False, True))
+    first, second, *inner = full.overall.reshape(-1, 32)
+    assert np.array_equal(first, plain.overall) and errors(second, unit(plain.grid.mean((0, 1), "f"))) < 0.01
+    assert np.linalg.norm(inner, axis=1) == pytest.approx([3 / np.sqrt(3)] * 3)  # Layers 2 to 4.
 
 
 def test_a_convolutional_model_gives_its_last_map(save):
@@ -117,7 +129,7 @@ def test_a_convolutional_model_gives_its_last_map(save):
     expected = plain_output(folder, 128, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]).transpose(1, 2, 0)
     grid, overall, _ = photo_tokens(PHOTOS[0], recipe(folder, tokens_across=8))
     assert grid.shape == (4, 4, 24)
-    assert errors(grid, expected).max() < 0.05 and errors(overall, expected.mean((0, 1))) < 0.05
+    assert errors(grid, expected).max() < 0.05 and errors(overall, unit(expected.mean((0, 1)))) < 0.05
 
 
 @pytest.mark.parametrize(
@@ -131,7 +143,7 @@ def test_a_convolutional_model_gives_its_last_map(save):
     ],
 )
 def test_other_kinds_give_a_grid_that_does_not_depend_on_other_photos(save, kind, settings, shape):
-    chosen = recipe(save(kind, **settings), tokens_across=8, eight_bit=True)
+    chosen = recipe(save(kind, **settings), tokens_across=8, eight_bit=True, inner_layers=True)
     together = spread(lambda photo: photo_tokens(photo, chosen), PHOTOS)
     assert together[1].grid.shape == shape and not np.array_equal(together[0].grid, together[1].grid)
     np.testing.assert_equal(photo_tokens(PHOTOS[1], chosen)[:2], together[1][:2])
@@ -191,7 +203,7 @@ def test_dinov2_agrees_with_float32_in_16_bits_and_in_8():
     for eight_bit, tolerance in ((False, 0.08), (True, 0.2)):
         grid, overall, _ = photo_tokens(PHOTOS[0], replace(chosen, eight_bit=eight_bit))
         assert np.median(errors(grid.reshape(-1, 384), expected[1:])) < tolerance
-        assert errors(overall, expected[0]) < tolerance
+        assert errors(overall, unit(expected[0])) < tolerance
 
 
 @pytest.mark.slow
