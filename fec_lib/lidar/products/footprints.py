@@ -19,13 +19,15 @@ from fec_lib.lidar.products.regions import Region, joined, regions_of
 FIELDS = {"area_m2": float, "ground_level_m": float, "height_m": float, "confidence": float}
 
 _PIXELS = (0.25, 0.5, 1.0, 2.0, 4.0)  # metres; the first that is as wide as the pulses are apart is used
-_BLUR = 1.0  # pulse spacings or pixels: how far a point's vote spreads
+_BLUR = 0.8  # pulse spacings or pixels: how far a point's vote spreads
 _BRIDGED = 2.0  # pulse spacings; gaps between roof points of up to twice this are roof
+_SHADOW = 0.3  # of the usual vote; where the open ground gets less, the building blocked the pulses
+_EAVES = 0.3  # metres by which a roof usually overhangs its walls
 _OPEN_HEIGHT = 1.5  # metres; any return from lower down shows that a place is open
 _MARGIN = 12  # pixels; further than a vote spreads
-_LEAST_AREA = 5.0  # square metres: a garden shed
+_LEAST_AREA = 4.0  # square metres: a garden shed
 _LEAST_PULSES = 4  # on a roof; fewer cannot show one
-_LEAST_COURTYARD = 10.0  # square metres; a smaller hole is a skylight, or a tree over the roof
+_LEAST_COURTYARD = 6.0  # square metres; a smaller hole is a skylight, or a tree over the roof
 _TOLERANCE = 1.5  # pulse spacings; smaller bumps in a wall come from where the pulses happened to fall
 _LEAST_TOLERANCE = 0.5  # metres; smaller ones are gutters and window sills
 _ROOF_QUANTILE = 0.9  # of the roof's heights is the building's, which leaves out chimneys and aerials
@@ -61,13 +63,7 @@ def _block_buildings(spacing: float, points: np.ndarray, grid: Grid) -> tuple[li
         return [], []
     index = grid.index(points["x"], points["y"])
     in_the_open = ~on_roof & (is_terrain(points) | (points["height"] < _OPEN_HEIGHT))
-    roof, open_ground = grid.total(index[on_roof]) > 0, grid.total(index[in_the_open]) > 0
-    # Ground that is seen under a roof outvotes it, so the outline follows the walls rather than the eaves.
-    blur = partial(ndimage.gaussian_filter, sigma=_BLUR * max(spacing / grid.pixel, 1), output=np.float32, truncate=3)
-    votes_for, votes_against = blur(roof & ~open_ground), blur(open_ground)
-    # In a building's shadow nothing votes against it, so it may not reach beyond its outermost points.
-    between_roof_points = closed(roof, int(np.ceil(_BRIDGED * spacing / grid.pixel)))
-    mask = between_roof_points & (votes_for >= votes_against)
+    mask = _built(grid.total(index[on_roof]) > 0, grid.total(index[in_the_open]) > 0, grid.pixel, spacing)
 
     roofs, index = points[on_roof], index[on_roof]
     ground_level = grid.mean(index, roofs["z"] - np.nan_to_num(roofs["height"]))
@@ -76,6 +72,20 @@ def _block_buildings(spacing: float, points: np.ndarray, grid: Grid) -> tuple[li
     regions = regions_of(core[0], grid.padded(-_MARGIN), core[1:], _LEAST_AREA)
     whole = _described([region for region in regions if not region.cut], spacing)
     return whole, [region for region in regions if region.cut]
+
+
+def _built(roof: np.ndarray, open_ground: np.ndarray, pixel: float, spacing: float) -> np.ndarray:
+    """Which pixels are within walls, from those that have points on a roof and in the open."""
+    # Ground that is seen under a roof outvotes it, so the outline follows the walls rather than the eaves.
+    blur = partial(ndimage.gaussian_filter, sigma=_BLUR * max(spacing / pixel, 1), output=np.float32, truncate=3)
+    votes_for, votes_against = blur(roof & ~open_ground), blur(open_ground)
+    # In a building's shadow nothing votes against it, so it may not reach beyond its outermost points.
+    between_roof_points = closed(roof, int(np.ceil(_BRIDGED * spacing / pixel)))
+    # Nor is the ground under the eaves seen there, so their usual width comes off.
+    usual_vote = 1 - np.exp(-((pixel / spacing) ** 2))  # the chance that a pixel has a pulse
+    shadow = ~between_roof_points & (votes_against < _SHADOW * usual_vote)
+    eaves = ndimage.maximum_filter(shadow, 2 * int(_EAVES / pixel) + 1)
+    return between_roof_points & (votes_for >= votes_against) & ~eaves
 
 
 def _described(regions: Sequence[Region], spacing: float) -> list[dict[str, Any]]:

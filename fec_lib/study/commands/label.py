@@ -91,8 +91,10 @@ class LabelledCopies:
             given_units(crs)
         tiles, self.left_out = find_tiles(paths), left_out(paths)
         # A copy has no COPC index, and PDAL would expect one under such a name.
-        stems = distinct_names(re.sub(r"(\.copc)+$", "", tile.stem, flags=re.IGNORECASE) for tile in tiles)
-        self.places = {tile: f"{below}{stem}.laz" for tile, stem in zip(tiles, stems, strict=True)}
+        stems = {tile: re.sub(r"(\.copc)+$", "", tile.stem, flags=re.IGNORECASE) for tile in tiles}
+        by_claim = sorted(tiles, key=lambda tile: stems[tile] != tile.stem)  # a tile's own name comes first
+        names = dict(zip(by_claim, distinct_names(stems[tile] for tile in by_claim), strict=True))
+        self.places = {tile: f"{below}{names[tile]}.laz" for tile in tiles}
         self._folder = OutputFolder(out)
         self._refuse_obstacles()
 

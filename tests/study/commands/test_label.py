@@ -8,6 +8,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from fec_lib import InputError, label_points
+from fec_lib.lidar.io.folders import left_out
+from fec_lib.lidar.io.labelled import write_labelled
 from fec_lib.study.commands.check_tiles import check, validate
 from fec_lib.study.commands.label import label
 from fec_lib.study.demo.towns import simulate_town
@@ -68,6 +70,63 @@ def test_only_earlier_results_are_overwritten(town, tmp_path):
     assert town.read_bytes() == (tmp_path / "out/town.laz").read_bytes() == before
 
 
+def test_a_corrected_copy_and_a_copy_of_another_tile_are_refused_before_any_work(town, tmp_path):
+    out, later = tmp_path / "out", tmp_path / "2023/town.laz"
+    later.parent.mkdir()
+    shutil.copy(town, later)
+    shutil.copy(town, later.with_name("a.laz"))
+    label([town], out)
+    with pytest.raises(InputError, match=r"town\.laz was made from another input"):
+        label([later.parent], out)
+    corrected = laspy.read(out / "town.laz")
+    corrected.classification[:9] = 9
+    corrected.write(out / "town.laz")
+    with pytest.raises(InputError, match=r"town\.laz was edited"):
+        label([town], out)
+    assert (classes(out / "town.laz")[:9] == 9).all()
+    assert not (out / "a.laz").exists()
+
+
+def test_a_copy_without_a_ledger_is_kept_aside_and_any_other_file_is_refused(town, tmp_path):
+    out = tmp_path / "out"
+    (out / ".fec-scratch-killed").mkdir(parents=True)
+    (out / ".fec-scratch-killed.lock").touch()
+    shutil.copy(town, out)
+    with pytest.raises(InputError, match="was not written by fec-study"):
+        label([town], out)
+    write_labelled(town, out / "town.laz", np.full(len(classes(town)), 9))
+    assert label([town], out) == 0
+    assert set(classes(out / "town.kept-1.laz")) == {9}
+    assert not list(out.glob(".fec-scratch*"))
+
+
+def test_the_run_names_its_groups_and_what_it_left_out(town, tmp_path, capsys):
+    points, folder = laspy.read(town), tmp_path / "in"
+    (folder / "old").mkdir(parents=True)
+    points[points.x < 500_024].write(folder / "west.copc.laz")
+    points[points.x >= 500_024].write(folder / "east.laz")
+    (folder / "east.wdp").write_bytes(b"waveforms")
+    points.x += 5000
+    points.write(folder / "far.laz")
+    shutil.copy(town, folder / "old")
+    assert label([folder], folder / "out", keep="1") == 0
+    said = capsys.readouterr()
+    assert "together, as neighbours: east.laz, west.copc.laz\nlabelled alone: far.laz" in said.out
+    assert said.err.endswith(f"not searched: {folder / 'old/town.laz'}\n")
+    assert {path.name for path in folder.glob("out/[!.]*")} == {"east.laz", "east.wdp", "west.laz", "far.laz"}
+    assert "far.laz" not in left_out([folder])  # nor are its own results named
+    copy = laspy.read(folder / "out/far.laz")
+    assert np.array_equal(copy.classification == 1, points.classification == 1)
+    assert np.median(copy.HeightAboveGround[points.classification == 6]) > 3
+    assert 0.5 < np.mean(copy.confidence) <= 1
+
+
+@pytest.mark.parametrize(("option", "cause"), [({"keep": "2,water"}, "keep must be"), ({"crs": "4326"}, "crs must")])
+def test_a_bad_option_is_refused(town, tmp_path, option, cause):
+    with pytest.raises(InputError, match=cause):
+        label([town], tmp_path / "out", **option)
+
+
 def test_check_and_validate(town, tmp_path, capsys):
     assert check([town, tmp_path / "absent.laz"]) == 1
     said = capsys.readouterr()
@@ -117,14 +176,26 @@ def test_every_format_is_labelled_or_refused_in_a_line(shared, tmp_path, capfd):
     refused = {"epsg_4326", "no-points", "simple1_4"}
     assert len(capfd.readouterr().err.splitlines()) == len(refused)
     for path in folder.glob("*.la[sz]"):
-        assert (tmp_path / f"{path.stem}.laz").exists() != (path.stem in refused)
+        copy = tmp_path / f"{path.stem.removesuffix('.copc')}{'_2' * (path.name == 'simple.copc.laz')}.laz"
+        assert copy.exists() != (path.stem in refused)
         if path.stem not in refused:
             before = laspy.read(path, laz_backend=laspy.LazBackend.Laszip)
-            after = laspy.read(tmp_path / f"{path.stem}.laz")
-            for name in set(before.point_format.dimension_names) - {"classification"}:
+            after = laspy.read(copy)
+            for name in set(before.point_format.dimension_names) - {"classification", "ExtraBytes"}:
                 assert np.asarray(before[name]).tobytes() == np.asarray(after[name]).tobytes(), (path.name, name)
             assert np.array_equal(before.xyz, after.xyz)
             assert np.array_equal(before.classification, after.input_class)
+
+
+@pytest.mark.slow
+def test_faulty_headers_and_units(shared, tmp_path, capsys):
+    names = ["clean.laz", "withheld.laz", "web_mercator_60N.laz", "depth_axis.laz", "latin1_description.las"]
+    folder = shared / "data/faults/lidar"
+    assert [label([folder / name], tmp_path) for name in [*names, "header_count_too_low.las"]] == [0] * 5 + [1]
+    assert "header_count_too_low.las: it holds more points" in capsys.readouterr().err
+    clean = classes(tmp_path / "clean.laz")
+    for name in names[1:4]:
+        assert np.mean(classes(tmp_path / name)[: len(clean)] == clean) >= 0.97, name
 
 
 @pytest.mark.slow
