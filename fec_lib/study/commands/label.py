@@ -3,11 +3,12 @@
 import re
 import shutil
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from fec_lib.errors import InputError
@@ -112,15 +113,13 @@ class LabelledCopies:
             outcomes = label_tiles(
                 list(given), write, waiting, RECIPES["improved"], seed, crs=self.crs, keep=self.keep, examples=examples
             )
-            groups: dict[tuple[Path, ...], tuple[Path, ...]] = {}
-            for outcome in outcomes:
-                tile = given[outcome.path]
-                if not outcome.error:
-                    self._move_in(tile, drafts[outcome.path])
-                if outcome.group[:1] not in groups:
-                    groups[outcome.group[:1]] = tuple(given[member] for member in outcome.group)
-                error = outcome.error.replace(str(outcome.path), str(tile), 1)
-                yield replace(outcome, path=tile, error=error, group=groups[outcome.group[:1]])
+            as_given = cache(lambda group: tuple(given[tile] for tile in group))
+            for batch in _by_the_second(outcomes):
+                self._move_in({given[done.path]: drafts[done.path] for done in batch if not done.error})
+                for outcome in batch:
+                    tile = given[outcome.path]
+                    error = outcome.error.replace(str(outcome.path), str(tile), 1)
+                    yield replace(outcome, path=tile, error=error, group=as_given(outcome.group))
 
     def announced(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
         """Pass `outcomes` on, and print a line for each: a failure, or the copy with its shares of the classes."""
@@ -133,7 +132,7 @@ class LabelledCopies:
             else:
                 said = "; ".join([class_shares(outcome.counts), *outcome.notes])
                 print(f"{outcome.path} -> {self.out / self.places[outcome.path]}: {said}", flush=True)
-                groups[(outcome.group or (outcome.path,))[0]] = outcome.group or (outcome.path,)
+                groups[outcome.group[0]] = outcome.group
             yield outcome
         if len(self.places) > 1:
             for sentence in grouping(list(groups.values())):
@@ -150,12 +149,15 @@ class LabelledCopies:
             if not (reason == FOREIGN and is_labelled_copy(self.out / place)):
                 raise InputError(f"{self.out / place} {reason}; move it or choose another --out")
 
-    def _move_in(self, tile: Path, draft: Path) -> None:
-        drafts = {self.places[tile]: draft}
-        if draft.with_suffix(_WAVEFORMS).exists():
-            drafts[self.places[tile].removesuffix(".laz") + _WAVEFORMS] = draft.with_suffix(_WAVEFORMS)
-        with self._folder.lock():
-            self._folder.move_in(drafts, tile)
+    def _move_in(self, copies: dict[Path, Path]) -> None:
+        drafts, sources = {}, {}
+        for tile, copy in copies.items():
+            for draft in filter(Path.exists, [copy, copy.with_suffix(_WAVEFORMS)]):
+                place = self.places[tile].removesuffix(".laz") + draft.suffix
+                drafts[place], sources[place] = draft, tile
+        if drafts:
+            with self._folder.lock():
+                self._folder.move_in(drafts, sources)
 
 
 def grouping(groups: Sequence[Sequence[Path]]) -> list[str]:
@@ -169,6 +171,17 @@ def grouping(groups: Sequence[Sequence[Path]]) -> list[str]:
     sentences = [f"labelled together, as neighbours: {', '.join(group)}" for group in named if len(group) > 1]
     alone = [group[0] for group in named if len(group) == 1]
     return sentences + [f"labelled alone: {listed(alone)}"] * bool(alone)
+
+
+def _by_the_second(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
+    """Each move rewrites the folder's ledger, so tiles that finish in quick succession move in together."""
+    batch, last = [], time.monotonic()
+    for outcome in outcomes:
+        batch.append(outcome)
+        if time.monotonic() > last + 1:
+            yield batch
+            batch, last = [], time.monotonic()
+    yield batch
 
 
 def _write(

@@ -1,5 +1,6 @@
 """`fec-study map`: a survey's terrain, buildings and trees, with a one-page report."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +31,8 @@ def make_map(
     with Kernel() as kernel:
         kernel.start()  # it gets ready during the work
         summary = job.run(announce=True)
+        for warning in summary.warnings:
+            print(f"fec-study: {warning}", file=sys.stderr)
         given = {"resolution": summary.resolution, "crs": options.get("crs", ""), "keep": options.get("keep", "")}
         run_page(notebook, {"data": str(job.source), "remake": False, **given}, out, kernel)
     print(f"buildings: {summary.buildings:,}; trees: {summary.trees:,}; report: {out / 'index.html'}")

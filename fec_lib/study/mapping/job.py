@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shapely
 import xxhash
 
 from fec_lib.errors import FecError, InputError
@@ -158,14 +159,18 @@ class MapJob:
         for outcome in good:
             for note in outcome.notes:
                 notes.setdefault(note, []).append(outcome.path.name)
-        warnings = [f"{listed(names)}: {note}" for note, names in notes.items()]
+        notes_in_words = [f"{listed(names)}: {note}" for note, names in notes.items()]
+        warnings = []
+        if twice := self._covered_twice(good):
+            warnings.append(f"{listed(twice)} cover the same ground but are not one survey, and the map mixes them")
         spacing, crs = survey.spacing(), self._units.full_crs
         return Summary(
             name=self._name,
             synthetic=is_synthetic(good[0].path),
             copies=[self._copies.places[outcome.path] for outcome in good],
             failures=[one.error.replace(str(one.path), one.path.name, 1) for one in outcomes if one.error],
-            warnings=warnings + [self._copies.left_out] * bool(self._copies.left_out),
+            notes=notes_in_words + [self._copies.left_out] * bool(self._copies.left_out),
+            warnings=warnings,
             kept=list(self._copies.keep),
             crs=crs.name if crs else "",
             units=str(self._units),
@@ -177,6 +182,14 @@ class MapJob:
             canopy_height=CANOPY_HEIGHT,
             square=doubts.SQUARE,
         )
+
+    def _covered_twice(self, outcomes: list[Outcome]) -> list[str]:
+        """The tiles whose centre lies in a tile of another group, as with two years of one place."""
+        placed = [outcome for outcome in outcomes if not self._is_stretched(outcome.path)]
+        boxes = [shapely.box(*self._bounds[outcome.path].ravel()) for outcome in placed]
+        pairs = shapely.STRtree(boxes).query(shapely.centroid(boxes), "within").T if boxes else []
+        mixed = {row for a, b in pairs if placed[a].group[0] != placed[b].group[0] for row in (a, b)}
+        return [placed[row].path.name for row in sorted(mixed)]
 
     def _write_rasters(self, folder: Path, survey: SurveyPoints, gaps: list[np.ndarray], summary: Summary) -> None:
         grid = Grid.covering(survey.bounds(), summary.resolution)

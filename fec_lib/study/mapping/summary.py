@@ -26,7 +26,8 @@ class Summary:
     synthetic: bool
     copies: list[str]  # the labelled tiles, under the output folder
     failures: list[str]  # a line for each tile that could not be used
-    warnings: list[str]
+    notes: list[str]  # on how tiles were found and read
+    warnings: list[str]  # about the map as a whole
     kept: list[int]  # input classes
     crs: str
     units: str

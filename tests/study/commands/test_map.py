@@ -122,6 +122,8 @@ def test_kept_ground_is_the_terrain(tmp_path):
 def test_no_map_of_other_tiles_and_no_edit_is_lost(tmp_path):
     tiles, out = [write(tmp_path / f"{name}.laz") for name in "ab"], tmp_path / "out"
     MapJob(tiles[:1], out).run()
+    (warning,) = MapJob(tiles, tmp_path / "both").run().warnings
+    assert warning.startswith("a.laz, b.laz cover the same ground")
     for others in (tiles[1:], tiles):
         with pytest.raises(InputError, match=r"dtm\.tif was made from another input"):
             MapJob(others, out)
