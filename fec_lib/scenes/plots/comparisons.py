@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 _WIDTH, _MARGINS, _ROW = 9, 1.1, 0.27  # inches: a chart's width, its height without rows, and each row's height
+_MARKERS = ["o", "D", "s"]  # one for each reading, so that they can be told apart without colour
 _GRID = "#e5e5e5"
 
 
@@ -52,7 +53,8 @@ def readings(table: pd.DataFrame) -> Figure:
     rows = table.rename_axis(index="variant", columns="reading").stack().reset_index(name="accuracy")
     figure = _figure(len(table) + 1)
     axes = figure.add_subplot()
-    sns.scatterplot(rows, x="accuracy", y="variant", hue="reading", style="reading", s=55, ax=axes)
+    marks = {"markers": _MARKERS[: table.shape[1]], "markersize": 4, "linestyle": "none", "dodge": 0.45}
+    sns.pointplot(rows, x="accuracy", y="variant", hue="reading", errorbar=None, ax=axes, **marks)
     for number, accuracy in enumerate(table.iloc[0]):
         axes.axvline(accuracy, color=f"C{number}", linestyle=":")
     axes.set(xlabel="accuracy in per cent", ylabel="")
