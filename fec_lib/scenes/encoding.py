@@ -17,7 +17,7 @@ REGIONS = 5  # the whole photo and its four quarters
 _QUARTER_WEIGHT = 0.5  # so that the four quarters together weigh as much as the whole
 _MIRRORED_QUARTERS = [1, 0, 3, 2]
 _MIRROR_WEIGHT = 0.65  # on the sum of two quarters: more than a half, since their mean spreads less than either
-_TOKEN_WEIGHT = 0.5  # length of the backbone's global token, beside the bag's 1
+_TOKEN_WEIGHT = 0.5  # of the backbone's global token, beside the bag's 1
 
 
 class Detections(NamedTuple):
@@ -118,7 +118,7 @@ class Encoder:
             quarters = _MIRROR_WEIGHT * (quarters + quarters[_MIRRORED_QUARTERS])
         vector = _unit(np.concatenate([whole, _QUARTER_WEIGHT * quarters.ravel()]))
         if isinstance(source, Tokens) and self.recipe.global_token:
-            return np.concatenate([vector, _TOKEN_WEIGHT * _unit(source.overall)])
+            return np.concatenate([vector, _TOKEN_WEIGHT * source.overall])
         return vector
 
 

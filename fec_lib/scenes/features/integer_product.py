@@ -204,15 +204,6 @@ class Packed:
 
 Vectors = np.ndarray | Packed
 
-Rows = Packed  # TEMPORARY
-
-
-class Columns:  # TEMPORARY
-    of = staticmethod(lambda vectors: vectors if isinstance(vectors, Packed) else Packed.of(vectors))
-
-
-products = Packed.dot  # TEMPORARY
-
 
 @_intrinsic
 def _tile(typing: Any, values: Any, row: Any, tile: Any, first: Any, last: Any, out: Any) -> Any:

@@ -51,8 +51,11 @@ def ablation(start: SceneRecipe, end: SceneRecipe) -> Iterator[tuple[str, SceneR
     >>> [change for change, _ in ablation(SceneRecipe("a"), SceneRecipe("b", rounds=1, colour=True))]
     ['roots, texture and colour', 'rounds']
     """
-    for change, names in ABLATION.items():
-        changed = start.override(**end.settings(*names))
+    changes = {change: end.settings(*names) for change, names in ABLATION.items()}
+    if end.features == "hog":  # which reads none of the backbone's settings, so they need no row of their own
+        changes[list(changes)[-1]] |= end.settings_up_to("tokens")
+    for change, settings in changes.items():
+        changed = start.override(**settings)
         if changed != start:
             yield change, changed
         start = changed
