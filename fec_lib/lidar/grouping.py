@@ -19,6 +19,7 @@ _OVERLAPPING = 1.0  # metres; less is the rounding of a cut
 _SAME_PLACE = 0.5  # files that share more of the smaller one's cells are two versions of one place
 _SAME_LEVEL = 1.5  # metres between two flights over one spot, at most
 _SEAM = 1.5 * _CELL  # metres of height from a cell to the next across a seam, on the steepest land
+_SHORTEST_SEAM = 12  # cells that must disagree; fewer may be a roof beside a street
 
 
 class Relation(Enum):
@@ -72,17 +73,15 @@ def relations(outlines: Mapping[Path, Outline], floors: Callable[[Path], Floor])
     frames = _frames([outlines[path].units for path in paths])
     for a, path in enumerate(paths):
         overlap = (np.minimum(high[:a], high[a]) - np.maximum(low[:a], low[a])).min(axis=1)
-        # Without a CRS, equal numbers need not mean one place. Only a seam that fits shows that they do.
-        otherwise = Relation.APART if outlines[path].units.crs is None else Relation.ADJOINING
         for b in np.flatnonzero(overlap > -BUFFER):
-            relation = otherwise
-            if frames[a] != frames[b]:
-                relation = Relation.APART
-            elif overlap[b] > -_TOUCHING:
-                relation = _met(floors(path), floors(paths[b]), overlap[b] > _OVERLAPPING) or otherwise
-            elif relation is Relation.APART:
-                continue  # they may still be joined by the tiles between them
-            found[path][paths[b]] = found[paths[b]][path] = relation
+            relation = None if frames[a] == frames[b] else Relation.APART
+            if relation is None and overlap[b] > -_TOUCHING:
+                relation = _met(floors(path), floors(paths[b]), overlap[b] > _OVERLAPPING)
+            # Without a CRS, equal numbers need not mean one place. Only seams that fit show that they do.
+            if relation is None and outlines[path].units.crs is not None:
+                relation = Relation.ADJOINING
+            if relation is not None:
+                found[path][paths[b]] = found[paths[b]][path] = relation
     return found
 
 
@@ -132,7 +131,7 @@ def _frames(units: Sequence[Units]) -> list[int]:
 
 
 def _met(first: Floor, second: Floor, boxes_overlap: bool) -> Relation | None:
-    """How two files lie, judged where they meet; None if they do not."""
+    """How two files lie, judged where they meet; None if they hardly do."""
     if not len(first.cells) or not len(second.cells):
         return Relation.APART
     wanted = first.cells[:, None] + AROUND
@@ -145,7 +144,6 @@ def _met(first: Floor, second: Floor, boxes_overlap: bool) -> Relation | None:
         return Relation.APART if versions or np.median(on_top[shared]) > _SAME_LEVEL else Relation.OVERLAPPING
     steps = gaps.min(axis=1)
     steps = steps[np.isfinite(steps)]
-    if not len(steps):
-        return None
-    # One low step shows a true seam; the rest of it may run along a wall or through a wood.
-    return Relation.ADJOINING if steps.min() < _SEAM else Relation.APART
+    if (steps < _SEAM).any():  # one low step shows a true seam; the rest may run along a wall or through a wood
+        return Relation.ADJOINING
+    return Relation.APART if len(steps) >= _SHORTEST_SEAM else None

@@ -1,15 +1,22 @@
 """Drawn landscapes whose answer is known, changes that should not matter, and the real tiles."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fec_lib import InputError, label_points
+from fec_lib.lidar import rules
+from fec_lib.lidar.classes import merged
 from fec_lib.lidar.io.las import read_tile, tile_from_las
+from fec_lib.lidar.io.tile import Tile
+from fec_lib.lidar.labelling import describe, describe_points, label, label_by_rules
 from fec_lib.lidar.metrics import accuracy
 from fec_lib.lidar.recipes import RECIPES
 from fec_lib.study.demo.towns import simulate_town
+from tests.lidar.scenery import as_las, moved, scan
 
 TOWN = simulate_town(seed=5, plots=3)
 TRUTH = np.array(TOWN.classification)
@@ -20,12 +27,6 @@ QUICK = RECIPES["improved"].override(boost_rounds=2)
 @pytest.fixture(scope="module")
 def labels():
     return label_points(TOWN)
-
-
-def scan(surface, side, density):
-    rng = np.random.default_rng(0)
-    x, y = rng.uniform(-side / 2, side / 2, (2, int(density * side**2)))
-    return np.column_stack([x, y, surface(x, y) + rng.normal(0, 0.03, len(x))])
 
 
 def test_a_town_is_labelled_and_cars_and_hedges_are_not_ground_or_buildings(labels):
@@ -151,3 +152,63 @@ def test_any_cloud_gets_a_class_for_each_point(seed, n, sides):
     rng = np.random.default_rng(seed)
     found = label_points(rng.random((n, 3)) * sides, rng.integers(0, 3, n), np.full(n, 2), recipe=QUICK)
     assert np.isin(found, [*range(1, 7), 14]).tolist() == [True] * n
+
+
+def test_the_vote_decides_what_the_rules_are_unsure_of():
+    doubting = QUICK.override(certainty=0.99)
+    description = describe(tile_from_las(simulate_town(seed=5, plots=6, density=0.4)), doubting)
+    chances = rules.chances(description.table.values)[description.row]
+    unsure = (chances.max(axis=1) < 0.99) & (description.row >= 0)
+    voted, ruled = label(description, doubting, 0), label_by_rules(description, doubting)
+    assert (voted.classes != ruled.classes)[unsure].any()
+    assert np.mean((voted.classes == ruled.classes)[~unsure]) > 0.999
+
+
+def test_intensity_counts_only_by_its_rank():
+    tile, rng = tile_from_las(TOWN), np.random.default_rng(0)
+    intensity = (rng.integers(0, 100, len(TRUTH)) + 100 * (TRUTH == 6)).astype(np.uint16)
+    eight_bits, sixteen = (label_points(replace(tile, intensity=intensity * n), recipe=QUICK) for n in (1, 256))
+    assert (eight_bits == sixteen).all()
+
+
+def test_density_is_local_inside_one_file():
+    flat = {"slope": 0, "hills": 0}
+    sparse = simulate_town(seed=2, plots=8, density=0.4, **flat)
+    dense = moved(simulate_town(seed=1, plots=2, density=25, **flat), (-48, 0, 0))
+    both = label_points(Tile.joined([tile_from_las(sparse), tile_from_las(dense)]), recipe=QUICK)
+    assert np.mean(both[: len(sparse.points)][sparse.classification == 6] == 6) > 0.9
+
+
+def test_heights_and_confidence_point_to_the_errors():
+    town = simulate_town(seed=6, plots=6, density=0.5, slope=0, hills=0)
+    table, truth = describe_points(town, recipe=QUICK), np.array(town.classification)
+    assert (table["class"] == label_points(town, recipe=QUICK)).all()
+    assert np.quantile(np.abs(table["height"] - (town.z - 100)), 0.99) < 0.2
+    assert table["confidence"].between(0, 1).all()
+    wrong = (merged(table["class"]) != merged(truth)) & (truth > 1)
+    assert np.mean(table["confidence"][wrong] <= table["confidence"].quantile(0.1)) > 0.5
+
+
+def test_withheld_points_influence_nothing_and_keep_their_class():
+    tile = tile_from_las(TOWN)
+    ghosts = replace(tile, xyz=tile.xyz + np.array([9, 0, -3]), withheld=np.ones(len(TRUTH), bool), classes=TRUTH % 6)
+    found = label_points(Tile.joined([tile, ghosts]), recipe=QUICK)
+    assert (found == np.append(label_points(tile, recipe=QUICK), TRUTH % 6)).all()
+
+
+@pytest.mark.parametrize("keep", [[2], [6, 9], [1, 2, 5]])
+def test_kept_classes_stay_and_no_other_point_gets_them(keep):
+    given = np.where(np.arange(len(TRUTH)) % 3, TRUTH, 12)
+    given[:50] = 9
+    found = label_points(replace(tile_from_las(TOWN), classes=given.astype(np.uint8)), recipe=QUICK, keep=keep)
+    for code in keep:
+        assert ((found == code) == (given == code)).all()
+    assert np.isin(found[(TRUTH == 2) & (given == 12)], (3, 4, 5, 6)).mean() < 0.01
+
+
+def test_a_kept_ground_is_the_terrain():
+    xyz = scan(lambda x, y: 5.0 * ((abs(x) < 8) & (abs(y) < 8)), 50, 3)
+    platform, mast = xyz[:, 2] > 4, [[0, 0, 8]]
+    assert (label_points(xyz)[platform] == 6).all()
+    table = describe_points(as_las(np.vstack([xyz, mast]), np.append(np.full(len(xyz), 2), 0)), keep=[2])
+    assert table["height"].iloc[-1] == pytest.approx(3, abs=0.1)

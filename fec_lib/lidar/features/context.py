@@ -14,13 +14,15 @@ _FEWEST_IN_ROOF = 4  # any three points lie in a plane
 _STOREY = 3.0  # metres; from here up, height says no more about a roof
 
 # The odds that a segment is a roof, in natural logarithms: a start, and what each sign adds.
-_ROOF_START = -18.3
+_ROOF_START = -17.3
 _PER_DOUBLING_OF_SIZE = 0.75  # up to 512 cubes
 _FOR_SUPPORT = 10.8  # flat, not merely smooth like a crown in full leaf
 _PER_METRE_OF_HEIGHT = 3.0  # a van is lower than a shed
-_FOR_EARLY_RETURNS = -6.3  # pulses pass through leaves
+_FOR_EARLY_RETURNS = -7.0  # pulses pass through leaves
 _FOR_GROUND_AROUND = -1.8  # a fence or a lorry is narrow
-_FOR_SPARSENESS = 7.5  # with few points, even a house gives a small and ragged segment
+_FOR_BEND = -5.0  # the normals of a crown fan out, where a roof's are parallel
+_BENT = 0.08  # the shortening of the mean normal from which that counts in full: a spread of about 23 degrees
+_FOR_SPARSENESS = 7.0  # with few points, even a house gives a small and ragged segment
 
 
 class Plan:
@@ -80,6 +82,8 @@ def roof_chance(objects: Voxels, segments: Segments, early: ndarray, ground: nda
     odds += _PER_METRE_OF_HEIGHT * np.minimum(height, _STOREY)
     odds += segments.mean(_FOR_SUPPORT * segments.support + _FOR_EARLY_RETURNS * early + _FOR_GROUND_AROUND * ground)
     odds += _FOR_SPARSENESS * sparseness(objects.step)
-    faces_up = segments.mean(np.abs(segments.normal[:, 2])) > _STEEPEST_ROOF
-    possible = faces_up & (segments.size >= _FEWEST_IN_ROOF) & (height > _LOWEST_ROOF)
+    east, north, up = (segments.mean(axis * np.sign(segments.normal[:, 2])) for axis in segments.normal.T)
+    bend = 1 - np.sqrt(east**2 + north**2 + up**2)
+    odds += _FOR_BEND * np.minimum(bend, _BENT) / _BENT
+    possible = (up > _STEEPEST_ROOF) & (segments.size >= _FEWEST_IN_ROOF) & (height > _LOWEST_ROOF)
     return possible / (1 + np.exp(-odds))

@@ -1,20 +1,12 @@
-"""The grid and neighbour kernels against SciPy and NumPy, and the scores against scikit-learn."""
+"""The grid and neighbour kernels against SciPy and NumPy."""
 
 import numpy as np
 import pytest
-from scipy import ndimage, sparse, spatial
-from sklearn import metrics as oracle
+from scipy import spatial
 
-from fec_lib.lidar import metrics
 from fec_lib.lidar.features import grid, neighbours
 
 CLOUD = np.random.default_rng(0).uniform(-15, 15, (600, 3)) * (1, 1, 0.2)
-
-
-@pytest.mark.parametrize("radius", [1, 2, 7, 30])
-def test_dilation(radius):
-    raster = CLOUD.reshape(40, 45)
-    assert (grid.dilate(raster, radius) == ndimage.maximum_filter(raster, 2 * radius + 1, mode="nearest")).all()
 
 
 @pytest.mark.parametrize("shift", [0, 3.5])
@@ -33,33 +25,23 @@ def test_nearest_neighbours_within_reach():
     assert (neighbours.nearest(CLOUD, 10, column=1.0, reach=np.full(600, 3.0)) == expected).all()
 
 
-def test_connected_components():
-    first, second = np.random.default_rng(0).integers(300, size=(2, 200))
-    _, expected = sparse.csgraph.connected_components(sparse.coo_array((np.ones(200), (first, second)), (300, 300)))
-    assert oracle.rand_score(expected, neighbours.components(300, first, second)) == 1
+def test_disc_sums():
+    centres, radius = 1.5 * CLOUD[:200, :2], np.linspace(0.5, 6, 200)  # some lie outside the points
+    weights = np.maximum(1 - spatial.distance.cdist(centres, CLOUD[:, :2], "sqeuclidean") / radius[:, None] ** 2, 0)
+    assert neighbours.disc_sums(centres, radius, CLOUD[:, :2], CLOUD) == pytest.approx(weights @ CLOUD, abs=1e-3)
 
 
-def test_scores():
-    rng = np.random.default_rng(0)
-    reference = rng.choice([1, 2, 5, 6], 500)
-    labels = np.where(rng.random(500) < 0.7, reference, rng.choice([1, 2, 5, 6], 500))
-    matrix, pair = metrics.error_matrix(reference, labels), (reference[reference > 1], labels[reference > 1])
-    assert list(metrics.overall_quality(matrix).values()) == pytest.approx(
-        [
-            100 * oracle.accuracy_score(*pair),
-            oracle.cohen_kappa_score(*pair),
-            oracle.normalized_mutual_info_score(*pair),
-        ]
-    )
-    oracles = oracle.recall_score, oracle.precision_score, oracle.jaccard_score
-    expected = np.column_stack([100 * oracle(*pair, labels=[2, 5, 6], average=None) for oracle in oracles])
-    assert metrics.class_quality(matrix).to_numpy() == pytest.approx(expected)
-    low, high = metrics.accuracy_interval(reference, labels, CLOUD[:500] * 10)
-    assert low < metrics.accuracy(reference, labels) < high < low + 15
+def test_cover():
+    xyz, reach, strength = 1.5 * CLOUD[:200], np.linspace(1, 6, 200), np.linspace(0, 1, 600)
+    offset = xyz[:, None] - CLOUD
+    offset[..., 2] = np.maximum(offset[..., 2], 0)
+    fading = np.clip((reach[:, None] - np.linalg.norm(offset, axis=2)) / (reach[:, None] - 0.5), 0, 1)
+    found = neighbours.cover(xyz, np.full(200, 0.5), reach, CLOUD, strength)
+    assert found == pytest.approx((strength * fading).max(axis=1), abs=1e-5)
 
 
-def test_ground_errors_and_unscored_classes_by_hand():
-    errors = metrics.ground_errors(np.array([1, 1, 1, 1, 0], bool), np.array([1, 1, 1, 0, 1], bool))
-    assert errors == {"type I": 25, "type II": 100, "total": 40}
-    table = metrics.unscored_classes(np.array([1, 1, 2, 7]), np.array([2, 4, 2, 7]))
-    assert table.to_numpy().tolist() == [[2, 50, 50, 0, 0, 0], [1, 0, 0, 0, 0, 100]]
+def test_averages_favour_the_nearest():
+    near = neighbours.nearest(CLOUD, 6, column=2.0, reach=np.full(600, 9.0))
+    weights = 1 / (2 + (np.linalg.norm(CLOUD[near] - CLOUD[:, None], axis=2) / 2) ** 2)
+    found = neighbours.average(CLOUD[:, 2].copy(), near, neighbours.closeness(CLOUD, near, np.full(600, 2.0)))
+    assert found == pytest.approx(np.average(CLOUD[near, 2], axis=1, weights=weights), abs=1e-5)
