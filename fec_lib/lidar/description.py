@@ -28,10 +28,11 @@ _INTENSITY_UNIT = 16  # so that a 16-bit intensity fits a 16-bit float
 
 @dataclass(frozen=True)
 class Cubes:
-    """Where the rows of the improved features are: `xyz` and `height` in metres, and their `settled` class or 0."""
+    """Where the rows of the improved features are: `xyz`, `height` and `step` in metres, and their `settled` class or 0."""
 
     xyz: ndarray
     height: ndarray
+    step: ndarray
     settled: ndarray
 
 
@@ -158,7 +159,7 @@ def _terrain(tile: Tile, centre: ndarray, recipe: LidarRecipe, keep_ground: bool
         height = (tile.xyz[:, 2] - np.quantile(tile.xyz[:, 2], 0.01)).astype(np.float32)
         return height, (np.abs(height) < _LEVEL_GROUND) & (recipe.lidar_features == "geometry")
     known = tile.classes == GROUND if keep_ground else None
-    height, ground = height_above_terrain(tile.xyz - centre, tile.early, tile.spacing(), known)
+    height, ground = height_above_terrain(tile.xyz - centre, tile.early, known=known)
     if keep_ground:
         ground = ground | (np.abs(height) < _ON_KNOWN_GROUND)
     return height, ground
@@ -184,7 +185,7 @@ def _cube_table(tile: Tile, centre: ndarray, height: ndarray, ground: ndarray, o
 
     row = np.where(needed, np.cumsum(needed) - 1, -1).astype(np.int32)[place[:own]]
     table = Pool(_lots(objects), measures[among], is_own[needed] & (settled == 0), np.zeros(len(settled), np.uint8))
-    return row, table, Cubes(objects.xyz.astype(np.float32), objects.height, settled)
+    return row, table, Cubes(objects.xyz.astype(np.float32), objects.height, objects.step, settled)
 
 
 def _looks(tile: Tile) -> tuple[ndarray | None, ndarray | None]:

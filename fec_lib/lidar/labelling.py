@@ -17,6 +17,7 @@ from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, MEDIUM_VEGET
 from fec_lib.lidar.description import Cubes, Description, describe, feature_names
 from fec_lib.lidar.features import geometry, pulses
 from fec_lib.lidar.features.neighbours import cover
+from fec_lib.lidar.features.voxels import SIDE
 from fec_lib.lidar.io.las import read_tile, tile_from_arrays, tile_from_las
 from fec_lib.lidar.io.tile import Tile
 from fec_lib.lidar.recipes import RECIPES, LidarRecipe
@@ -43,7 +44,9 @@ Points = str | PathLike[str] | laspy.LasData | Tile | ArrayLike
 
 _LOW, _MEDIUM = 0.5, 2.0  # metres: the tops of low and of medium vegetation
 _LOWEST_EAVES = 2.0  # metres; only a building's part above this has walls beneath it
-_WALL_FROM, _WALL_TO = 0.15, 0.6  # metres from a roof's plumb line between which its hold on a point fades
+_WALL_REACH = 0.5  # metres from a roof's plumb line at which its hold on a point has faded, in the densest data
+_WALL_REACH_PER_STEP = 3.0  # and more as the points thin out, for they may miss the roof's very edge
+_LONGEST_WALL_REACH = 1.0
 _WALL_DROP = 0.6  # metres; a wall is at least so far under its roof, where a hedge beside it is level
 _GROUND_EDGE = 0.15  # metres above the terrain at which ground and grass cannot be told apart
 _CLEAR_OF_GROUND = 0.5  # metres; from here up the terrain's error no longer matters
@@ -250,10 +253,11 @@ def _hold_of_roofs(cubes: Cubes, named: ndarray, confidence: ndarray) -> ndarray
     """A wall belongs to its roof. For each cube that is no building, from 0 to 1: how surely it hangs under one."""
     roofs = (named == BUILDING) & (cubes.height > _LOWEST_EAVES)
     rows = np.flatnonzero(named != BUILDING)
-    xyz, ones = cubes.xyz.astype(float), np.ones(len(rows))
+    xyz = cubes.xyz.astype(float)
+    reach = np.minimum(_WALL_REACH + _WALL_REACH_PER_STEP * (cubes.step[rows] - SIDE), _LONGEST_WALL_REACH)
     hold = np.zeros(len(named), np.float32)
     eaves = xyz[roofs] - (0, 0, _WALL_DROP)
-    hold[rows] = cover(xyz[rows], _WALL_FROM * ones, _WALL_TO * ones, eaves, confidence[roofs])
+    hold[rows] = cover(xyz[rows], reach / 4, reach, eaves, confidence[roofs])
     return hold
 
 

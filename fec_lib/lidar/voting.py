@@ -17,7 +17,9 @@ _SAMPLE = 3000  # rows that are clustered
 _POOL = 20_000  # cubes that stand for a survey and name its clusters, and as many again for each class of examples
 _RANKS = 64
 _UNSURE_SAY = 0.3  # of a certain member's; it names the clusters that have none
-_TYPICAL = 4  # how sharply a cluster's resemblance to the examples turns into their name
+_ALIKE = 0.3  # the distance between two clusters over which examples count for both
+_AS_FREQUENT = 0.5  # a cluster is half taught if examples are this frequent in it, beside a typical example's
+_TYPICAL = 6  # how sharply a cluster's resemblance to the examples turns into their name
 
 # How far each measure reaches in the space that is clustered. The rules rest mostly on the roofs nearby, so the
 # clusters rest mostly on what a cube is like itself: that is what lets them find what the rules missed.
@@ -199,23 +201,27 @@ def _by_members(pool: Pool, recipe: LidarRecipe, seed: int) -> tuple[Clustering,
         totals = np.column_stack([np.bincount(clusters, column, recipe.clusters) for column in say.T])
         totals += 1e-9 * (classes == VEGETATION)  # for a cluster that is empty
         names.append(totals / totals.sum(axis=1, keepdims=True))
-        taught.append(_resemblance(pool, clusters, classes, recipe.clusters))
+        taught.append(_resemblance(pool, rows, clusters, classes, recipe.clusters))
     sample = ranked(pool.values[drawn], edges)
     return Clustering(sample, classes[:0], ensemble, classes, np.array(names), np.array(taught), edges, recipe), drawn
 
 
-def _resemblance(pool: Pool, clusters: ndarray, classes: ndarray, n_clusters: int) -> ndarray:
+def _resemblance(pool: Pool, rows: ndarray, clusters: ndarray, classes: ndarray, n_clusters: int) -> ndarray:
     """Per cluster and class, from 0 to 1: are examples as frequent in it as in the cluster of a typical example?
 
     A few leaves inside a building's polygon fall into clusters full of unmarked leaves, and so teach nothing.
     """
-    sizes = np.maximum(np.bincount(clusters, pool.weights, n_clusters), 1e-9)
     resemblance = np.zeros((n_clusters, len(classes)))
+    if not pool.taught.any():
+        return resemblance
+    sizes = np.bincount(clusters, pool.weights, n_clusters) + 1e-9
+    centres = np.column_stack([np.bincount(clusters, pool.weights * column, n_clusters) / sizes for column in rows.T])
+    alike = np.exp(-((centres[:, None] - centres) ** 2).sum(axis=2) / (2 * _ALIKE**2))  # no two glasshouses are equal
     for column, code in enumerate(classes):
         marked = pool.taught == code
         if marked.any():
-            frequency = np.bincount(clusters[marked], pool.weights[marked], n_clusters) / sizes
-            odds = (3 * frequency / np.median(frequency[clusters[marked]])) ** _TYPICAL  # even at a third as frequent
+            frequency = alike @ np.bincount(clusters[marked], pool.weights[marked], n_clusters) / (alike @ sizes)
+            odds = (frequency / (_AS_FREQUENT * np.median(frequency[clusters[marked]]))) ** _TYPICAL
             resemblance[:, column] = odds / (1 + odds)
     return resemblance / np.maximum(resemblance.sum(axis=1, keepdims=True), 1)
 

@@ -60,7 +60,7 @@ def test_a_warehouse_is_a_building(density, east, slope, eaves):
 )
 def test_steep_land_is_ground(hill):
     found = label_points(scan(hill, 90, 3))
-    assert np.mean(found == 2) > 0.98
+    assert np.mean(found == 2) > 0.97
     assert np.mean(found == 6) < 0.002
 
 

@@ -14,15 +14,21 @@ _FEWEST_IN_ROOF = 4  # any three points lie in a plane
 _STOREY = 3.0  # metres; from here up, height says no more about a roof
 
 # The odds that a segment is a roof, in natural logarithms: a start, and what each sign adds.
-_ROOF_START = -17.3
+_ROOF_START = -17.7
 _PER_DOUBLING_OF_SIZE = 0.75  # up to 512 cubes
 _FOR_SUPPORT = 10.8  # flat, not merely smooth like a crown in full leaf
 _PER_METRE_OF_HEIGHT = 3.0  # a van is lower than a shed
-_FOR_EARLY_RETURNS = -7.0  # pulses pass through leaves
+_FOR_EARLY_RETURNS = -6.0  # pulses pass through leaves
 _FOR_GROUND_AROUND = -1.8  # a fence or a lorry is narrow
-_FOR_BEND = -5.0  # the normals of a crown fan out, where a roof's are parallel
-_BENT = 0.08  # the shortening of the mean normal from which that counts in full: a spread of about 23 degrees
+_FOR_CROWN = -5.0  # bent, leafy and uneven at once; a dome is only bent
+_FOR_CLIFF = -6.0  # an overhang that the terrain could not follow
 _FOR_SPARSENESS = 7.0  # with few points, even a house gives a small and ragged segment
+
+# Where each of these signs begins, and where it counts in full.
+_BENT = 0.0, 0.08  # the shortening of a segment's mean normal; 0.08 is a spread of 23 degrees
+_LEAFY = 0.0, 0.15  # the share of early returns
+_UNEVEN = 0.8, 0.6  # the support of its planes
+_CLIFF = 0.8, 1.4  # the slope of the terrain beneath it
 
 
 class Plan:
@@ -77,13 +83,24 @@ def roof_chance(objects: Voxels, segments: Segments, early: ndarray, ground: nda
     early, ground : ndarray
         The shares of early returns and of open ground around each cube.
     """
-    height = segments.mean(objects.height)
-    odds = _ROOF_START + _PER_DOUBLING_OF_SIZE * np.log2(np.minimum(segments.size, 512))
-    odds += _PER_METRE_OF_HEIGHT * np.minimum(height, _STOREY)
-    odds += segments.mean(_FOR_SUPPORT * segments.support + _FOR_EARLY_RETURNS * early + _FOR_GROUND_AROUND * ground)
-    odds += _FOR_SPARSENESS * sparseness(objects.step)
+    height, support, early = segments.mean(objects.height), segments.mean(segments.support), segments.mean(early)
     east, north, up = (segments.mean(axis * np.sign(segments.normal[:, 2])) for axis in segments.normal.T)
     bend = 1 - np.sqrt(east**2 + north**2 + up**2)
-    odds += _FOR_BEND * np.minimum(bend, _BENT) / _BENT
+    crown = _ramp(bend, _BENT) * _ramp(early, _LEAFY) * _ramp(support, _UNEVEN)
+
+    x, y, z = objects.xyz.T
+    plan_spread = (segments.variance(x) + segments.variance(y)) / 2
+    slope_beneath = np.sqrt(segments.variance(z - objects.height) / np.maximum(plan_spread, SIDE**2))
+
+    odds = _ROOF_START + _PER_DOUBLING_OF_SIZE * np.log2(np.minimum(segments.size, 512))
+    odds += _PER_METRE_OF_HEIGHT * np.minimum(height, _STOREY)
+    odds += _FOR_SUPPORT * support + _FOR_EARLY_RETURNS * early + _FOR_GROUND_AROUND * segments.mean(ground)
+    odds += _FOR_CROWN * crown + _FOR_CLIFF * _ramp(slope_beneath, _CLIFF)
+    odds += _FOR_SPARSENESS * sparseness(objects.step)
     possible = (up > _STEEPEST_ROOF) & (segments.size >= _FEWEST_IN_ROOF) & (height > _LOWEST_ROOF)
-    return possible / (1 + np.exp(-odds))
+    return possible / (1 + np.exp(-odds.clip(-30, 30)))
+
+
+def _ramp(values: ndarray, ends: tuple[float, float]) -> ndarray:
+    """0 at the first of `ends`, 1 at the second, and level beyond them."""
+    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1)

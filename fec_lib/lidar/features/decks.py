@@ -10,6 +10,7 @@ from fec_lib.lidar.features.voxels import Voxels
 _CELL = 2.0  # metres; one cube in such a cell is enough to follow a road
 _NEIGHBOURS = 9
 _KERB = 0.3  # metres: the largest step in a road
+_ABUTMENT = 4.0  # steps between a deck's last level cube and the ground, at most
 _GRADIENT = 0.1  # of the steepest ramp
 _LOWEST_DECK = 1.5  # metres above the terrain at its highest; anything lower is no building anyway
 _SMALLEST_DECK = 20.0  # square metres
@@ -48,7 +49,7 @@ def find_decks(objects: Voxels, level: ndarray, ground: ndarray) -> ndarray:
     near = nearest(xyz, _NEIGHBOURS, 2 * _CELL, 2 * spacing)
     run = np.linalg.norm(xyz[near, :2] - xyz[:, None, :2], axis=2)
     surface = linked(near, np.abs(xyz[near, 2] - xyz[:, None, 2]) < _KERB + _GRADIENT * run)
-    lands = _meets_ground(xyz, spacing, ground)
+    lands = _meets_ground(xyz, _ABUTMENT * nodes.step, ground)
 
     area = np.bincount(surface, spacing**2)
     candidates = (area > _SMALLEST_DECK) & (np.bincount(surface, lands) > 0)
@@ -60,10 +61,10 @@ def find_decks(objects: Voxels, level: ndarray, ground: ndarray) -> ndarray:
     return xyz[deck]
 
 
-def _meets_ground(xyz: ndarray, spacing: ndarray, ground: ndarray) -> ndarray:
+def _meets_ground(xyz: ndarray, reach: ndarray, ground: ndarray) -> ndarray:
     """Which points have ground beside them that is less than a kerb's height lower."""
     stretch = np.array([1, 1, _CELL / _KERB])  # a kerb's height then counts as much as a cell's width
-    return cover(xyz * stretch, 0 * spacing, spacing, ground * stretch, np.ones(len(ground))) > 0
+    return cover(xyz * stretch, 0 * reach, reach, ground * stretch, np.ones(len(ground))) > 0
 
 
 def _is_deck(plan: ndarray, lands: ndarray, spacing: ndarray) -> bool:

@@ -42,6 +42,10 @@ class Segments:
         """For each point, the mean of `values` over its segment."""
         return np.bincount(self.number, values)[self.number] / self.size
 
+    def variance(self, values: ndarray) -> ndarray:
+        """For each point, the variance of `values` over its segment."""
+        return self.mean((values - self.mean(values)) ** 2)
+
 
 def find_segments(xyz: ndarray, near: ndarray, step: ndarray) -> Segments:
     """Join neighbours that lie in one plane.
@@ -60,9 +64,9 @@ def find_segments(xyz: ndarray, near: ndarray, step: ndarray) -> Segments:
     Examples
     --------
     >>> from fec_lib.lidar.features.neighbours import nearest
-    >>> x, y = np.mgrid[-4.5:5, :6].reshape(2, -1)
-    >>> gable, step = np.column_stack([x, y, -abs(x)]), np.ones(60)
-    >>> set(find_segments(gable, nearest(gable, 12, 2.0, 8 * step), step).size.tolist())
+    >>> x, y = np.mgrid[:10, :6].reshape(2, -1)
+    >>> two_levels, step = np.column_stack([x, y, 2.0 * (x < 5)]), np.ones(60)
+    >>> set(find_segments(two_levels, nearest(two_levels, 12, 2.0, 8 * step), step).size.tolist())
     {30}
     """
     tolerance = np.minimum(_SENSOR_NOISE + _UNEVENNESS * step.astype(float), _WIDEST_TOLERANCE)

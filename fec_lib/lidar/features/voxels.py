@@ -10,7 +10,7 @@ from fec_lib.lidar.features.grid import AROUND, cell_keys, number
 
 SIDE = 0.5  # metres: finer than a chimney, coarser than a roof tile
 _DENSITY_CELL = 8.0  # metres: holds a few pulses even in the sparsest surveys
-_SEEN_PAST = 1.5  # metres; about the least that a scanner can tell two returns apart
+_SEEN_PAST = 1.0  # metres; a wall's cubes follow each other more closely
 _LAYERS = 1 << 16  # cubes in a column: 16 km up and down
 
 
@@ -95,9 +95,8 @@ def voxelise(
     heights = mean(height).astype(np.float32)
     if early.any():
         early, split = mean(early), mean(split)
-    else:  # without return numbers, a lower cube in the same column shows that pulses got past
-        lowest = heights[np.flatnonzero(np.diff(column, prepend=-1))][column]
-        early = split = heights > lowest + _SEEN_PAST
+    else:  # without return numbers, a gap down to the next cube of a column shows that pulses got past
+        early = split = (np.diff(column, prepend=-1) == 0) & (np.diff(heights, prepend=0) > _SEEN_PAST)
     voxels = Voxels(
         xyz=centres,
         height=heights,
