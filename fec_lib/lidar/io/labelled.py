@@ -1,7 +1,7 @@
 """The labelled copy of a file: its own bytes, with new classes and a few more attributes, as LAZ."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -37,6 +37,7 @@ def write_labelled(
     height: np.ndarray | None = None,
     confidence: np.ndarray | None = None,
     crs: str | None = "",
+    on_chunk: Callable[[Any], None] | None = None,
 ) -> None:
     """Copy a LAS or LAZ file to LAZ with new classes. The old ones go to the attribute `input_class`.
 
@@ -53,6 +54,8 @@ def write_labelled(
         From 0 to 1. It is written as `confidence`.
     crs : str
         The CRS of a source that declares none. The copy then declares it.
+    on_chunk : callable, optional
+        Is shown the source's points as they are decoded, which spares a caller decoding them again.
 
     Raises
     ------
@@ -70,13 +73,13 @@ def write_labelled(
             raise InputError("it has changed since it was read")
         reader.check_count(thoroughly=True)
         units = read_units(reader.header, crs)
-        added = [(extra_bytes.descriptor(INPUT_CLASS, "u1", "Class before labelling"), None)]
-        added += _measures(height, confidence, units)
-        copy = _Copy(reader, [descriptor for descriptor, _ in added])
+        measures = _measures(height, confidence, units)
+        old_class = extra_bytes.descriptor(INPUT_CLASS, "u1", "Class before labelling")
+        copy = _Copy(reader, [old_class, *(descriptor for descriptor, _ in measures)])
         if crs and read_units(reader.header).assumed:
             copy.declare(given_units(crs))
         try:
-            copy.write(file, _labelled_points(reader, classes, keep, [values for _, values in added[1:]]))
+            copy.write(file, _labelled_points(reader, classes, keep, [values for _, values in measures], on_chunk))
         except (KeyboardInterrupt, SystemExit, InputError, OSError):
             raise
         except BaseException as error:  # lazrs and LASzip have error types of their own
@@ -110,11 +113,17 @@ def _measures(height: np.ndarray | None, confidence: np.ndarray | None, units: U
 
 
 def _labelled_points(
-    reader: Reader, classes: np.ndarray, keep: np.ndarray | None, measures: list[np.ndarray]
+    reader: Reader,
+    classes: np.ndarray,
+    keep: np.ndarray | None,
+    measures: list[np.ndarray],
+    on_chunk: Callable[[Any], None] | None,
 ) -> Iterator[tuple[Any, np.ndarray]]:
     """Chunk by chunk: laspy's view of the source's points, and the bytes of their copies, (n, point size)."""
     read = written = 0
     for chunk in reader.chunks():
+        if on_chunk:
+            on_chunk(chunk)
         chosen = slice(None) if keep is None else keep[read : read + len(chunk)]
         points = laspy.PackedPointRecord(chunk.array[chosen].copy(), chunk.point_format)
         read += len(chunk)

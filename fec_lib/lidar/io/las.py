@@ -1,6 +1,6 @@
 """From a LAS or LAZ file, laspy's `LasData` or plain arrays to a `Tile` in true metres."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -73,8 +73,12 @@ def tile_from_las(las: laspy.LasData, crs: str | None = "") -> Tile:
     _check_header(las.header, len(las.points))
     scales, offsets = np.asarray(las.points.scales, float), np.asarray(las.points.offsets, float)
     points = laspy.ScaleAwarePointRecord(las.points.array, las.point_format, scales, offsets)
-    units = _placed(read_units(las.header, crs), points)
-    return _tile([points], len(points), las.point_format, units)
+    return tile_from_chunks([points], _placed(read_units(las.header, crs), points))
+
+
+def tile_from_chunks(chunks: Sequence[laspy.ScaleAwarePointRecord], units: Units) -> Tile:
+    """The same for the decoded chunks of a file whose `units` are known."""
+    return _tile(chunks, sum(map(len, chunks)), chunks[0].point_format, units)
 
 
 def tile_from_arrays(points: ArrayLike, return_number: ArrayLike | None, number_of_returns: ArrayLike | None) -> Tile:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -117,7 +118,7 @@ class Tile:
     @staticmethod
     def joined(tiles: Sequence["Tile"]) -> "Tile":
         """The points of all `tiles` in order, with the first's units and optional columns. Zeros fill the gaps."""
-        columns = {}
+        columns: dict[str, Any] = {}
         for name in _COLUMNS:
             parts = [getattr(tile, name) for tile in tiles]
             like = np.zeros(0, bool) if name == "withheld" and any(part is not None for part in parts) else parts[0]

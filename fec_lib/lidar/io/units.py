@@ -192,7 +192,7 @@ def _declared(keys: tuple[tuple[int, int], ...], wkt: str, wkt_bit: bool) -> Uni
     first, second = sources if wkt_bit else reversed(sources)
     ruling = first()
     if ruling.xy is None:
-        ruling = replace(second(), **({"z": ruling.z, "vertical": ruling.vertical} if ruling.z else {}))
+        ruling = replace(second(), z=ruling.z, vertical=ruling.vertical, depth=ruling.depth) if ruling.z else second()
     elif ruling.crs is None or ruling.z is None:
         with suppress(InputError):
             ruling = _filled_in(ruling, second())

@@ -37,11 +37,11 @@ def disagreements_of(survey: SurveyPoints, given_classes: Collection[int]) -> li
     used = set(merged(np.array(list(given_classes), int)).tolist()) & SCORED.keys()
     pairs = [(given, ours) for given in used for ours in NAMES if ours != given] + [(OTHER, ours) for ours in used]
     pixel = max(_FINEST_PIXEL, default_resolution(1.2 * survey.spacing()))
-    found = defaultdict(list)
+    found: dict[tuple[int, int], list[Region]] = defaultdict(list)
     for block in survey.each(partial(_block_disagreements, pairs), survey.windows(pixel)):
         for pair, regions in block.items():
             found[pair] += regions
-    rows = []
+    rows: list[dict[str, Any]] = []
     for (given, ours), regions in sorted(found.items()):
         whole = [region for region in regions if not region.cut] + joined([region for region in regions if region.cut])
         for region in whole:

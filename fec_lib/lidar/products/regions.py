@@ -1,5 +1,6 @@
 """Connected regions of a mask as polygons, whole even where they cross from one block into the next."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from rasterio.features import shapes
 from scipy import ndimage
 
 from fec_lib.lidar.products.pixels import Grid
+
+_TRACING = threading.Lock()  # rasterio changes the warning filters while it traces, which threads would undo
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,9 @@ def regions_of(mask: np.ndarray, grid: Grid, layers: Sequence[np.ndarray], least
     owners = numbers[measured]
     values = np.column_stack([layer[measured] for layer in layers])[np.argsort(owners, kind="stable")]
     by_region = np.split(values, np.bincount(owners, minlength=count + 1).cumsum())
-    return [
-        Region(_polygon(shape["coordinates"]), by_region[int(number)].copy(), bool(cut[int(number)]))
-        for shape, number in shapes(numbers, mask, transform=grid.transform)
-    ]
+    with _TRACING:
+        traced = [(shape, int(number)) for shape, number in shapes(numbers, mask, transform=grid.transform)]
+    return [Region(_polygon(shape["coordinates"]), by_region[n].copy(), bool(cut[n])) for shape, n in traced]
 
 
 def joined(regions: Sequence[Region]) -> list[Region]:

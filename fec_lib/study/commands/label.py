@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from fec_lib.errors import InputError
 from fec_lib.files import FOREIGN, OutputFolder, distinct_names, scratch
@@ -21,6 +22,8 @@ from fec_lib.lidar.recipes import RECIPES
 from fec_lib.lidar.survey import Outcome, label_tiles
 from fec_lib.parallel import use_cluster
 from fec_lib.study.commands.check_tiles import check, class_shares, facts, subset, validate  # noqa: F401
+
+Also = Callable[[Path, Labels, list[Any]], None]
 
 _WAVEFORMS = ".wdp"  # the suffix of the file, named like its tile, that holds external waveforms
 
@@ -99,10 +102,10 @@ class LabelledCopies:
         self._folder = OutputFolder(out)
         self._refuse_obstacles()
 
-    def make(self, also: Callable[[Path, Labels], None] | None = None, seed: int = 0) -> Iterator[Outcome]:
+    def make(self, also: Also | None = None) -> Iterator[Outcome]:
         """Label and write the tiles, and yield each one's outcome once its copy is in place.
 
-        `also(tile, labels)`, which must be picklable, is called for each tile where it is labelled.
+        `also(tile, labels, chunks)` gets each tile's decoded points where it is labelled, and must be picklable.
         """
         self._folder.prepare()
         given = {tile.absolute(): tile for tile in self.places}  # a cluster's workers have their own working folders
@@ -111,7 +114,7 @@ class LabelledCopies:
             write = partial(_write, drafts, self.crs, also)
             examples = self.examples and self.examples.absolute()
             outcomes = label_tiles(
-                list(given), write, waiting, RECIPES["improved"], seed, crs=self.crs, keep=self.keep, examples=examples
+                list(given), write, waiting, RECIPES["improved"], crs=self.crs, keep=self.keep, examples=examples
             )
             as_given = cache(lambda group: tuple(given[tile] for tile in group))
             for batch in _by_the_second(outcomes):
@@ -184,14 +187,14 @@ def _by_the_second(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
     yield batch
 
 
-def _write(
-    drafts: dict[Path, Path], crs: str, also: Callable[[Path, Labels], None] | None, tile: Path, labels: Labels
-) -> None:
-    write_labelled(tile, drafts[tile], labels.classes, height=labels.height, confidence=labels.confidence, crs=crs)
+def _write(drafts: dict[Path, Path], crs: str, also: Also | None, tile: Path, labels: Labels) -> None:
+    chunks: list[Any] = []
+    measures = {"height": labels.height, "confidence": labels.confidence}
+    write_labelled(tile, drafts[tile], labels.classes, **measures, crs=crs, on_chunk=chunks.append if also else None)
     with suppress(FileNotFoundError):
         shutil.copyfile(tile.with_suffix(_WAVEFORMS), drafts[tile].with_suffix(_WAVEFORMS))
     if also:
-        also(tile, labels)
+        also(tile, labels, chunks)
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from fec_lib.files import OTHER_SOURCE, OutputFolder, scratch
 from fec_lib.lidar import metrics
 from fec_lib.lidar.classes import OTHER, merged
 from fec_lib.lidar.io.folders import listed
-from fec_lib.lidar.io.las import read_header, read_tile
+from fec_lib.lidar.io.las import read_header, read_tile, tile_from_chunks
 from fec_lib.lidar.io.rasters import Kind, writing_raster
 from fec_lib.lidar.io.tile import MAX_EXTENT
 from fec_lib.lidar.io.units import Units, unit_name, with_shared_scales
@@ -235,10 +236,11 @@ class MapJob:
             summary.error_matrix = sum(tile.error_matrix for tile in parked).to_dict()  # type: ignore[union-attr]
 
 
-def _park(slots: dict[Path, tuple[Path, Units]], path: Path, labels: Labels) -> None:
+def _park(slots: dict[Path, tuple[Path, Units]], path: Path, labels: Labels, chunks: list[Any]) -> None:
     """This runs wherever a tile is labelled, so it answers through the scratch folder."""
     slot, units = slots[path]
-    tile = read_tile(path, units=units)
+    tile = tile_from_chunks(chunks, units)
+    chunks.clear()
     used = ~tile.ignored
     parked = _Parked(
         park(tile, labels.classes, labels.height, labels.confidence, slot),
