@@ -1,8 +1,11 @@
+from io import BytesIO
+
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+from fec_lib.fonts import font_families
 from fec_lib.scenes import crops
 from fec_lib.scenes.plots import charts, sheets
 
@@ -41,3 +44,27 @@ def test_charts_of_very_many_classes_keep_the_hardest():
     for figure in (charts.confusion(counts), charts.per_class(right)):
         shown = [label.get_text() for label in figure.axes[0].get_yticklabels()]
         assert len(shown) == charts.MOST_CLASSES and "class 299" in shown and figure.get_figheight() < 15
+
+
+@pytest.mark.parametrize("dpi", [200, 70])
+def test_a_sheet_is_drawn_as_matplotlib_would_draw_it(dpi):
+    ramp = Image.linear_gradient("L").convert("RGB")
+    figure = sheets.sheet([sheets.Strip("", [sheets.Thumbnail(ramp), sheets.Thumbnail(ramp.rotate(90))])])
+    (axes,) = figure.axes
+    (canvas,) = axes.images
+    ours = drawn(figure, dpi)
+    axes.imshow(canvas.get_array(), extent=canvas.get_extent(), aspect="auto")
+    assert np.abs(ours - drawn(figure, dpi)).mean() < 1.5 < ours.std()
+
+
+def test_chinese_names_get_real_letters():
+    if len(font_families()) == 1:
+        pytest.skip("needs a Chinese font")
+    one, other = (drawn(sheets.sheet([sheets.Strip(name, [])])) for name in ("港口", "厨房"))
+    assert (one != other).any()  # two missing letters would be the same boxes
+
+
+def drawn(figure, dpi=100):
+    file = BytesIO()
+    figure.savefig(file, dpi=dpi)
+    return np.asarray(Image.open(file), float)

@@ -5,10 +5,11 @@ Sizes are in hundredths of an inch.
 
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from PIL import Image, ImageDraw
 
 from fec_lib.fonts import font_families
@@ -38,6 +39,19 @@ class Strip(NamedTuple):
     thumbnails: Sequence[Thumbnail]
 
 
+class _Canvas(AxesImage):
+    """An image that Pillow resizes. matplotlib would do it in floats, which is most of the time that a sheet takes."""
+
+    def make_image(self, renderer: Any, magnification: float = 1.0, unsampled: bool = False) -> Any:
+        box = self.get_window_extent(renderer)
+        is_zoomed = box.width > self.axes.bbox.width + 1
+        if unsampled or is_zoomed or magnification != 1:
+            return super().make_image(renderer, magnification, unsampled)
+        size = max(1, round(box.width)), max(1, round(box.height))
+        pixels = Image.fromarray(np.asarray(self.get_array())).resize(size).convert("RGBA")
+        return np.asarray(pixels)[::-1].copy(), round(box.x0), round(box.y0), None  # the bottom row comes first
+
+
 def sheet(strips: Sequence[Strip], columns: int = 1) -> Figure:
     """Strips in reading order. They are pasted into one image, as an axes for each thumbnail would take seconds."""
     spans = [sum(image.width // DENSITY + _GAP for image, _ in strip.thumbnails) for strip in strips]
@@ -65,7 +79,8 @@ def sheet(strips: Sequence[Strip], columns: int = 1) -> Figure:
     figure = Figure(figsize=(whole / 100, top / 100), dpi=100 * DENSITY)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    axes.imshow(canvas, extent=(0, whole, top, 0), interpolation="none")
+    axes.set(xlim=(0, whole), ylim=(top, 0))
+    axes.add_image(_Canvas(axes, data=np.asarray(canvas), extent=(0, whole, top, 0), origin="upper"))
     for x, y, text, room, points, colour in texts:
         line = short(text, int(room / (_LETTER * points)))
         axes.text(x, y, line, size=points, color=colour, va="top", parse_math=False, family=font_families())
