@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fec_lib.files import numbered
-from fec_lib.lidar.io.layout import EXTRA_BYTES, Record, as_utf8
+from fec_lib.lidar.io.layout import EXTRA_BYTES, LasRecord, as_utf8
 
 _TEXT = 32  # bytes in a name or a description
 DESCRIPTOR = np.dtype(
@@ -47,7 +47,7 @@ def size_of(attribute: np.ndarray) -> int:
     return _dtype(attribute).itemsize if attribute["type"] else int(attribute["options"])
 
 
-def described(records: Iterable[Record], n_bytes: int) -> list[np.ndarray]:
+def described(records: Iterable[LasRecord], n_bytes: int) -> list[np.ndarray]:
     """Descriptors for all `n_bytes` extra bytes of a point: those in `records`, then plain bytes for the rest."""
     data = b"".join(
         record.data[: len(record.data) // DESCRIPTOR.itemsize * DESCRIPTOR.itemsize]

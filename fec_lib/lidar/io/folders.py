@@ -33,7 +33,7 @@ def find_tiles(paths: Sequence[Path]) -> list[Path]:
 
 def left_out(paths: Sequence[Path]) -> str:
     """A sentence that names the tiles which `find_tiles` passes over in sub-folders; empty if there are none."""
-    below = [tile for path in map(Path, paths) if path.is_dir() for tile in _tiles_below(path)]
+    below = [tile for path in map(Path, paths) if path.is_dir() for tile in tiles_below(path)]
     used = {tile.resolve() for tile in find_tiles(paths)} if below else set()
     below = [tile for tile in below if tile.resolve() not in used]
     return f"left out, as sub-folders are not searched: {listed(below)}" if below else ""
@@ -53,7 +53,7 @@ def _is_tile(name: str) -> bool:
     return name.lower().endswith((".las", ".laz")) and not name.startswith(".")
 
 
-def _tiles_below(folder: Path) -> list[Path]:
+def tiles_below(folder: Path) -> list[Path]:
     """Those in sub-folders at any depth, apart from hidden folders and the study's own results."""
     found: list[Path] = []
     for place, folders, files in os.walk(folder):
@@ -66,7 +66,7 @@ def _tiles_below(folder: Path) -> list[Path]:
 
 
 def _hint(folder: Path) -> str:
-    if below := _tiles_below(folder):
+    if below := tiles_below(folder):
         return f"; sub-folders are not searched, so name them to use {listed(below)}"
     if any(path.suffix.lower() in (".txt", ".xyz", ".csv", ".asc", ".pts") for path in folder.iterdir()):
         return "; convert text files of points with `pdal translate` or LAStools' txt2las"

@@ -14,8 +14,8 @@ from laspy.vlrs.geotiff import create_geotiff_projection_vlrs
 
 from fec_lib.errors import InputError
 from fec_lib.lidar.io import extra_bytes, layout
-from fec_lib.lidar.io.layout import Header, Record
-from fec_lib.lidar.io.reader import Reader, is_out_of_memory, opened
+from fec_lib.lidar.io.layout import Header, LasRecord
+from fec_lib.lidar.io.reader import OpenFile, is_out_of_memory, opened
 from fec_lib.lidar.io.units import Units, given_units, read_units
 
 INPUT_CLASS, HEIGHT, CONFIDENCE = "input_class", "HeightAboveGround", "confidence"
@@ -113,7 +113,7 @@ def _measures(height: np.ndarray | None, confidence: np.ndarray | None, units: U
 
 
 def _labelled_points(
-    reader: Reader,
+    reader: OpenFile,
     classes: np.ndarray,
     keep: np.ndarray | None,
     measures: list[np.ndarray],
@@ -160,7 +160,7 @@ class _Target(io.FileIO):
 class _Copy:
     """The header and records of the copy, which are completed as its points are written."""
 
-    def __init__(self, reader: Reader, added: list[np.ndarray]) -> None:
+    def __init__(self, reader: OpenFile, added: list[np.ndarray]) -> None:
         self._reader, source = reader, reader.layout
         point_format = reader.header.point_format
         in_extended = [record.loaded(reader.file) for record in source.extended if record.kind == layout.EXTRA_BYTES]
@@ -189,9 +189,9 @@ class _Copy:
             self._header["encoding"] |= layout.WKT
         elif units.crs.to_epsg() and units.crs.name.isascii():  # older versions know only GeoTIFF keys
             for keys in create_geotiff_projection_vlrs(units.crs):
-                self._records.append(Record(_PROJECTION, keys.record_id, b"", keys.record_data_bytes()))
+                self._records.append(LasRecord(_PROJECTION, keys.record_id, b"", keys.record_data_bytes()))
         wkt = crs.to_wkt("WKT1_GDAL") or crs.to_wkt()
-        self._records.append(Record(_PROJECTION, 2112, b"OGC WKT", wkt.encode() + b"\0"))
+        self._records.append(LasRecord(_PROJECTION, 2112, b"OGC WKT", wkt.encode() + b"\0"))
 
     def write(self, file: _Target, chunks: Iterable[tuple[Any, np.ndarray]]) -> None:
         compress, finish, compression = self._compressor(file)
@@ -212,9 +212,9 @@ class _Copy:
         file.check()
 
     def _front(self, compression: bytes | None) -> bytes:
-        records = [*self._records, Record(*layout.EXTRA_BYTES, b"Extra Bytes Record", self._table.tobytes())]
+        records = [*self._records, LasRecord(*layout.EXTRA_BYTES, b"Extra Bytes Record", self._table.tobytes())]
         if compression:
-            records.append(Record(*layout.LASZIP, b"http://laszip.org", compression))
+            records.append(LasRecord(*layout.LASZIP, b"http://laszip.org", compression))
             self._header["point_format"] |= layout.COMPRESSED
         return layout.packed_front(self._header, records, self._reader.layout.padding)
 
@@ -264,7 +264,7 @@ class _Copy:
         header["extremes"] = np.column_stack([corners.max(axis=0), corners.min(axis=0)]).ravel().tolist()
 
 
-def _carried_over(records: list[Record]) -> list[Record]:
+def _carried_over(records: list[LasRecord]) -> list[LasRecord]:
     """All but the records that are written anew, and a COPC index, which would point at bytes that have moved."""
     return [
         replace(record, user=layout.as_utf8(record.user, 16))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from fec_lib.errors import InputError
 from fec_lib.lidar.io.labelled import is_labelled_copy, write_labelled
-from fec_lib.lidar.io.reader import Reader, opened
+from fec_lib.lidar.io.reader import OpenFile, opened
 from fec_lib.lidar.io.tile import MAX_EXTENT, Tile
 from fec_lib.lidar.io.units import Units, read_units, with_true_scale
 
@@ -103,7 +103,7 @@ def tile_from_arrays(points: ArrayLike, return_number: ArrayLike | None, number_
     return replace(tile, early=_early(return_number, number_of_returns), returns=returns)
 
 
-def _accepted_units(reader: Reader, crs: str | None) -> Units:
+def _accepted_units(reader: OpenFile, crs: str | None) -> Units:
     reader.check_count()
     _check_header(reader.header, reader.header.point_count)
     units = read_units(reader.header, crs)

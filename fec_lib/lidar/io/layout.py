@@ -68,7 +68,7 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Record:
+class LasRecord:
     """A variable-length record. An extended one may hold gigabytes, so its data stays in the file, at `span`."""
 
     user: bytes
@@ -89,24 +89,24 @@ class Record:
         """What precedes the record's data after the points."""
         return _EXTENDED_RECORD.pack(self.user, self.number, len(self.span), self.description)
 
-    def loaded(self, file: BinaryIO) -> "Record":
+    def loaded(self, file: BinaryIO) -> "LasRecord":
         """An extended record with its data."""
         file.seek(self.span.start)
         return replace(self, data=file.read(len(self.span)))
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileParts:
     """A file's header, its records, the bytes between those and the points, and the records after the points."""
 
     header: Header
-    records: list[Record]
+    records: list[LasRecord]
     padding: bytes
-    extended: list[Record]
+    extended: list[LasRecord]
     points_end: int
 
 
-def read_layout(file: BinaryIO) -> Layout:
+def read_layout(file: BinaryIO) -> FileParts:
     """Split an open LAS or LAZ file into its parts. A damaged one raises `ValueError` or `struct.error`."""
     size = file.seek(0, 2)
     file.seek(0)
@@ -118,7 +118,7 @@ def read_layout(file: BinaryIO) -> Layout:
     records = []
     for _ in range(header["n_records"]):
         user, number, length, description = _RECORD.unpack(file.read(_RECORD.size))
-        records.append(Record(_text(user), number, _text(description), file.read(length)))
+        records.append(LasRecord(_text(user), number, _text(description), file.read(length)))
         if file.tell() > header["points_start"]:
             raise ValueError("its records run into its points")
     padding = file.read(header["points_start"] - file.tell())
@@ -132,19 +132,21 @@ def read_layout(file: BinaryIO) -> Layout:
         description = _EXTENDED_RECORD.unpack(file.read(_EXTENDED_RECORD.size))[-1]
         later = [record.span.start - _EXTENDED_RECORD.size for record in extended if record.span.start > waveforms]
         if header["encoding"] & INTERNAL_WAVEFORMS:
-            extended.append(Record(*WAVEFORMS, _text(description), span=range(file.tell(), min(later, default=size))))
+            extended.append(
+                LasRecord(*WAVEFORMS, _text(description), span=range(file.tell(), min(later, default=size)))
+            )
     points_end = min((record.span.start - _EXTENDED_RECORD.size for record in extended), default=size)
-    return Layout(header, records, padding, extended, points_end)
+    return FileParts(header, records, padding, extended, points_end)
 
 
-def packed_front(header: Header, records: Sequence[Record], padding: bytes = b"") -> bytes:
+def packed_front(header: Header, records: Sequence[LasRecord], padding: bytes = b"") -> bytes:
     """All that precedes the points. `header` is brought up to date."""
     rest = b"".join(record.packed() for record in records) + padding
     header["n_records"], header["points_start"] = len(records), len(header.data) + len(rest)
     return bytes(header.data) + rest
 
 
-def _extended_records(file: BinaryIO, start: int, count: int, size: int) -> list[Record]:
+def _extended_records(file: BinaryIO, start: int, count: int, size: int) -> list[LasRecord]:
     records = []
     for _ in range(count):
         file.seek(min(start, size))
@@ -152,7 +154,7 @@ def _extended_records(file: BinaryIO, start: int, count: int, size: int) -> list
         start = file.tell() + length
         if start > size:
             raise ValueError("it ends inside a record")
-        records.append(Record(_text(user), number, _text(description), span=range(file.tell(), start)))
+        records.append(LasRecord(_text(user), number, _text(description), span=range(file.tell(), start)))
     return records
 
 

@@ -12,7 +12,7 @@ import lazrs
 from laspy.vlrs.known import vlr_factory
 
 from fec_lib.errors import InputError
-from fec_lib.lidar.io.layout import LASZIP, Header, Layout, packed_front, read_layout
+from fec_lib.lidar.io.layout import LASZIP, FileParts, Header, packed_front, read_layout
 
 CHUNK = 1_000_000  # points decoded at a time
 EVERYTHING = laspy.DecompressionSelection.all()
@@ -24,12 +24,12 @@ _OUT_OF_MEMORY = ("bad_alloc", "ThreadPoolBuildError", "memory allocation")  # i
 _TO_LAS = "convert it with `pdal translate points.txt points.laz` (its first line must be X,Y,Z) or LAStools' txt2las"
 
 
-class Reader:
+class OpenFile:
     """An open file.
 
     Attributes
     ----------
-    layout : Layout
+    layout : FileParts
         Its parts as bytes.
     header : laspy.LasHeader
         With the records of its CRS. To laspy, a point's extra bytes are plain bytes, whatever describes them.
@@ -127,14 +127,14 @@ class Reader:
 
 
 @contextmanager
-def opened(path: str | PathLike[str]) -> Iterator[Reader]:
-    """Yield a `Reader`. An `InputError` inside the block gets the file's name."""
+def opened(path: str | PathLike[str]) -> Iterator[OpenFile]:
+    """Yield an `OpenFile`. An `InputError` inside the block gets the file's name."""
     try:
         with _decoding():
             file = Path(path).open("rb")  # noqa: SIM115
         with file:
             with _decoding():
-                reader = Reader(file)
+                reader = OpenFile(file)
             yield reader
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -171,7 +171,7 @@ def _check_signature(start: bytes) -> None:
     raise InputError("not a LAS or LAZ file")
 
 
-def _laspy_header(file: BinaryIO, layout: Layout) -> laspy.LasHeader:
+def _laspy_header(file: BinaryIO, layout: FileParts) -> laspy.LasHeader:
     header = laspy.LasHeader.read_from(io.BytesIO(packed_front(Header(bytes(layout.header.data)), [])))
     header.offset_to_point_data = layout.header["points_start"]
     header.point_count = header.point_count or layout.header["legacy_count"]

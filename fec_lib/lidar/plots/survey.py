@@ -22,7 +22,7 @@ _WIDTH, _TALLEST = 10.0, 9.0  # inches
 _WIDEST_WITH_TREES = 600.0  # metres; on a larger map, a mark for each tree would hide the canopy
 _WIDEST_WITH_OUTLINES = 2500.0  # metres; on a larger map, houses are smaller than their outlines are thick
 _NO_DATA = "#ffffff"
-_OUTLINE, _TREE_TOP = "#5c1a00", "#0b3d1a"
+_OUTLINE, _TREE_TOP = "#2b0b00", "#0b3d1a"
 # A name, its LAS classes, and a colour that is pale enough to take the shading
 _KEY = [
     ("other", range(1, 256), "#b9b9d0"),
@@ -69,8 +69,10 @@ def shaded_map(folder: Path, to_metres: Sequence[float], marks: Mapping[str, Seq
     if metres_across <= _WIDEST_WITH_TREES:
         tops = gpd.read_file(folder / "objects.gpkg", layer="trees", columns=[]).geometry
         if len(tops):
-            size = np.clip(900 / metres_across, 1.5, 5)
-            key += axes.plot(tops.x, tops.y, ".", color=_TREE_TOP, markersize=size, label="tree tops")
+            size = np.clip(600 / metres_across, 2, 4)
+            key += axes.plot(
+                tops.x, tops.y, "o", color="white", mec=_TREE_TOP, mew=0.5, markersize=size, label="tree tops"
+            )
     for text, (x, y) in marks.items():
         circle = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0.8}
         axes.text(x, y, text, ha="center", va="center", fontsize=9, bbox=circle)

@@ -11,15 +11,18 @@ from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, OTHER, VEGET
 from fec_lib.lidar.products.filling import closed, filled
 from fec_lib.lidar.products.overview import Overview, coarseness, is_terrain, overview_of
 from fec_lib.lidar.products.pixels import Grid, unpadded
-from fec_lib.lidar.products.points import SurveyPoints
+from fec_lib.lidar.products.points import DENSITY_CELL, SPARSER, SurveyPoints
+
+Pixels = tuple[np.ndarray, np.ndarray]  # their rows and columns
 
 CANOPY_HEIGHT = 2.0  # metres; taller vegetation counts as canopy cover
 
-_RESOLUTIONS = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0)  # metres
+_RESOLUTIONS = (0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0)  # metres
 _PIXEL_SPACINGS = 1.1  # a default pixel is at least this many pulse spacings wide, so that most have a point
 _SWEEPS = 4
 _MARGIN = 2 * _SWEEPS + 4  # cells of the overview around a block: further than any value reaches
 _REACH = 2.5  # pulse spacings; an empty pixel this close to a point shows that point
+_WIDEST_SPACING = 3.0  # metres; fewer points in a dense survey are a void with a few strays
 _PIT = 1.0  # metres across; a narrower dip in the canopy is a pulse that slipped between the leaves
 _BIRD = 30.0  # metres; an unclassed point this far above the terrain is no surface
 _BELOW = -1.0  # metres; nor is one this far under it
@@ -86,14 +89,18 @@ def rasters_of(survey: SurveyPoints, grid: Grid, gaps: Sequence[np.ndarray] = ()
     yield from survey.each(partial(_block_rasters, spacing, grid), windows, overviews)
 
 
-def canopy(points: np.ndarray, index: np.ndarray, height: np.ndarray, grid: Grid, spacing: float) -> np.ndarray:
-    """The `height` of the highest vegetation in each pixel, without pits; 0 where there is none, or a roof above it."""
+def canopy(
+    points: np.ndarray, index: np.ndarray, height: np.ndarray, grid: Grid, spacing: float, shown: Pixels | None = None
+) -> np.ndarray:
+    """The `height` of the highest vegetation in each pixel, without pits; 0 where there is none, or a roof above it.
+
+    `shown` says which pixel each one shows: itself, or a near one if it has no point.
+    """
     leafy = (points["label"] >= LOW_VEGETATION) & (points["label"] <= VEGETATION)
     roofed = points["label"] == BUILDING
     tops = grid.highest(index[leafy], height[leafy], empty=0)
     tops[tops < grid.highest(index[roofed], height[roofed])] = 0
-    if grid.pixel < _PIXEL_SPACINGS * spacing:  # many pixels have no point
-        tops = tops[_nearest(grid.total(index) > 0, _REACH * spacing / grid.pixel)]
+    tops = tops[shown or _nearest(grid.total(index) > 0, _REACH * spacing / grid.pixel)]
     radius = int(max(_PIT, 2 * spacing) / grid.pixel / 2 + 0.25)
     if radius:
         return ndimage.grey_closing(tops, size=2 * radius + 1)
@@ -113,8 +120,10 @@ def _block_rasters(spacing: float, whole: Grid, points: np.ndarray, grid: Grid, 
     spurious = (points["label"] == OTHER) & ((height > _BIRD) | (height < _BELOW))
     if spurious.any():
         points, index, height = points[~spurious], index[~spurious], height[~spurious]
-    dsm, labels = _surface(points, index, grid, dtm, lake, spacing)
-    chm = canopy(points, index, height, grid, spacing)
+    counts = grid.total(index)
+    shown = _nearest(counts > 0, _REACH * np.where(lake, spacing, _local_spacing(counts, grid, spacing)) / grid.pixel)
+    dsm, labels = _surface(points, grid.top_points(index, points["z"]), shown, dtm, lake)
+    chm = canopy(points, index, height, grid, spacing, shown)
     dsm = np.maximum(dsm, dtm + chm)  # the canopy's pits are the surface's too
 
     heights = (unpadded(np.where(inside, raster, np.nan), margin) for raster in (dtm, dsm, chm))
@@ -153,12 +162,10 @@ def _terrain(
 
 
 def _surface(
-    points: np.ndarray, index: np.ndarray, grid: Grid, dtm: np.ndarray, lake: np.ndarray, spacing: float
+    points: np.ndarray, top: np.ndarray, shown: Pixels, dtm: np.ndarray, lake: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The DSM and its classes: those of the highest point, of a near one, or else of the terrain."""
-    top = grid.top_points(index, points["z"])
-    borrowed = top < 0
-    top = top[_nearest(~borrowed, max(_REACH * spacing / grid.pixel, 1))]
+    borrowed, top = top < 0, top[shown]
     # Number -1, which stands for no point, picks what is appended here.
     z, labels = np.append(points["z"], np.float32(-np.inf))[top], np.append(points["label"], np.uint8(GROUND))[top]
     bare = labels == GROUND
@@ -174,13 +181,21 @@ def _misfits(ground: np.ndarray, dtm: np.ndarray, grid: Grid, margin: int) -> np
     return np.array([len(errors), np.square(errors, dtype=float).sum()])
 
 
-def _nearest(known: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+def _local_spacing(counts: np.ndarray, grid: Grid, spacing: float) -> np.ndarray:
+    """The survey's `spacing`, but each pixel's own where the points are much sparser."""
+    window = 2 * int(DENSITY_CELL / grid.pixel / 2) + 1
+    densest_around = ndimage.maximum_filter(ndimage.uniform_filter(counts, window), window) / grid.pixel**2
+    own = np.maximum(densest_around, _WIDEST_SPACING**-2) ** -0.5
+    return np.where(own**2 > SPARSER * spacing**2, own, spacing)
+
+
+def _nearest(known: np.ndarray, reach: float | np.ndarray) -> Pixels:
     """For each pixel, the row and column of the nearest `known` one within `reach` pixels, or else its own."""
     own = np.indices(known.shape, np.int32)
     if known.all() or not known.any():
         return own[0], own[1]
     found = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
-    rows, columns = np.where(np.square(found - own).sum(axis=0) <= reach**2, found, own)
+    rows, columns = np.where(np.square(found - own).sum(axis=0) <= np.maximum(reach, 1) ** 2, found, own)
     return rows, columns
 
 

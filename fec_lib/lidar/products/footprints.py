@@ -47,6 +47,10 @@ def buildings_of(survey: SurveyPoints) -> list[dict[str, Any]]:
     >>> round(house["area_m2"], -1), house["ground_level_m"], house["height_m"]
     (80.0, 100.0, 6.0)
     """
+    return [row for part in survey.by_density() for row in _buildings_at_one_density(part)]
+
+
+def _buildings_at_one_density(survey: SurveyPoints) -> list[dict[str, Any]]:
     spacing = survey.spacing()
     pixel = next((size for size in _PIXELS if size >= 0.7 * spacing), _PIXELS[-1])
     rows, pieces = [], []

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fec_lib.lidar.features.grid import cell_keys, number
+from fec_lib.lidar.features.grid import AROUND, cell_keys, number
 from fec_lib.lidar.io.tile import Tile
 from fec_lib.lidar.products.pixels import Grid
 from fec_lib.parallel import spread
@@ -23,7 +23,10 @@ POINT = np.dtype(
 )
 
 _BIN = 32.0  # metres; a tile's points are stored square by square
-_DENSITY_CELL = 8.0  # metres; pulses are counted in such cells
+DENSITY_CELL = 8.0  # metres; pulses are counted in such cells
+SPARSER = 6.0  # times fewer pulses than is typical make a place sparse; overlapping flights differ by 2 to 4
+_TYPICAL = 0.6  # quantile of the cells' pulses; above the median, as the cells along the edge are partly empty
+_LEAST_SPARSE_CELLS = 16  # fewer are a pond, or a dark roof
 _BLOCK_POINTS = 600_000  # pulses in a block, roughly; it bounds the memory of each core
 _LARGEST_BLOCK = 1024  # pixels a side
 _BLOCKS_IN_FLIGHT = 16
@@ -70,7 +73,7 @@ def park(
     plan = tile.xyz[:, :2] if len(rows) == len(tile.xyz) else tile.xyz[rows, :2]
     bounds = np.array([[axis.min(), axis.max()] for axis in plan.T]).T
     last = ~tile.early[rows]
-    pulses = np.unique(cell_keys(plan, _DENSITY_CELL)[last | ~last.any()], return_counts=True)
+    pulses = np.unique(cell_keys(plan, DENSITY_CELL)[last | ~last.any()], return_counts=True)
     keys, bin_of = number(cell_keys(plan, _BIN))
     rows = rows[np.argsort(bin_of.astype(np.min_scalar_type(len(keys))), kind="stable")]
     starts = np.append(0, np.bincount(bin_of).cumsum())
@@ -92,6 +95,7 @@ class SurveyPoints:
     """The parked tiles of a survey. Nothing that it returns depends on how the survey was cut into tiles."""
 
     tiles: Sequence[ParkedTile]
+    only: np.ndarray | None = None  # the keys of the density cells whose points count; None is all
 
     def bounds(self) -> np.ndarray:
         """[[west, south], [east, north]]"""
@@ -99,31 +103,51 @@ class SurveyPoints:
 
     def spacing(self) -> float:
         """Metres between pulses at the typical place."""
+        return DENSITY_CELL / float(np.sqrt(np.quantile(self._pulses()[1], _TYPICAL)))
+
+    def by_density(self) -> list["SurveyPoints"]:
+        """The survey in parts, if some of it is much more sparsely scanned than the rest and needs its own sizes."""
+        cells, counts = self._pulses()
+        densest_around = counts.copy()  # so that the rims of lakes and of the survey do not seem sparse
+        for step in AROUND:
+            place = np.searchsorted(cells, cells + step).clip(max=len(cells) - 1)
+            densest_around = np.maximum(densest_around, counts[place] * (cells[place] == cells + step))
+        sparse = densest_around * SPARSER < np.quantile(counts, _TYPICAL)
+        if sparse.sum() < _LEAST_SPARSE_CELLS:
+            return [self]
+        # Any cell that is sparse itself, and lies beside such a place, belongs to it.
+        beside = np.isin(cells, np.add.outer(cells[sparse], AROUND))
+        sparse |= beside & (counts * SPARSER < np.quantile(counts, _TYPICAL))
+        return [replace(self, only=cells[~sparse]), replace(self, only=cells[sparse])]
+
+    def _pulses(self) -> tuple[np.ndarray, np.ndarray]:
         keys, counts = map(np.concatenate, zip(*(tile.pulses for tile in self.tiles), strict=True))
-        per_cell = np.bincount(number(keys)[1], counts)
-        typical = np.quantile(per_cell, 0.6)  # above the median, as the cells along the edge are partly empty
-        return _DENSITY_CELL / float(np.sqrt(typical))
+        cells, cell_of = number(keys)
+        wanted = slice(None) if self.only is None else np.isin(cells, self.only)
+        return cells[wanted], np.bincount(cell_of, counts)[wanted]
 
     def near(self, grid: Grid) -> "SurveyPoints":
         """The tiles that may have points on `grid`."""
         low, high = grid.bounds
         overlapping = (tile for tile in self.tiles if (tile.bounds[0] <= high).all() and (tile.bounds[1] >= low).all())
         nothing = np.empty(0, int), np.empty(0, int)
-        return SurveyPoints([replace(tile, pulses=nothing) for tile in overlapping if tile.touching(grid.bounds).any()])
+        tiles = [replace(tile, pulses=nothing) for tile in overlapping if tile.touching(grid.bounds).any()]
+        return replace(self, tiles=tiles)
 
     def on(self, grid: Grid) -> np.ndarray:
         """The points on `grid`, with the fields of `POINT`."""
         found = [np.empty(0, POINT)]
         for run in (run for tile in self.tiles for run in tile.read(grid.bounds)):
             rows, columns = grid.place(run["x"], run["y"])
-            found.append(
-                run.compress((rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1]))
-            )
+            wanted = (rows >= 0) & (rows < grid.shape[0]) & (columns >= 0) & (columns < grid.shape[1])
+            if self.only is not None:
+                wanted &= np.isin(cell_keys(np.column_stack([run["x"], run["y"]]), DENSITY_CELL), self.only)
+            found.append(run.compress(wanted))
         return np.concatenate([run.view(f"V{POINT.itemsize}") for run in found]).view(POINT)  # plain bytes copy faster
 
     def blocks(self, grid: Grid, multiple_of: int = 1) -> list[Grid]:
         """`grid` in squares whose points fit in memory. Their side is a power of two, at least `multiple_of`."""
-        pixels = np.sqrt(_BLOCK_POINTS) * self.spacing() / grid.pixel
+        pixels = np.sqrt(_BLOCK_POINTS) * SurveyPoints(self.tiles).spacing() / grid.pixel
         side = 2 ** int(np.clip(np.round(np.log2(pixels)), 2, np.log2(_LARGEST_BLOCK)))
         return list(grid.blocks(max(side, multiple_of)))
 

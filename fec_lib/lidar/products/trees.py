@@ -38,6 +38,10 @@ def trees_of(survey: SurveyPoints) -> list[dict[str, Any]]:
     >>> tree["height_m"], round(tree["crown_diameter_m"])
     (12.0, 8)
     """
+    return [row for part in survey.by_density() for row in _trees_at_one_density(part)]
+
+
+def _trees_at_one_density(survey: SurveyPoints) -> list[dict[str, Any]]:
     spacing = survey.spacing()
     pixel = max(_FINEST_PIXEL, default_resolution(spacing / 1.5))
     margin = int(np.ceil(_MARGIN / pixel))

@@ -122,6 +122,15 @@ def test_a_turned_block_with_a_courtyard_gets_square_walls():
     assert (house["ground_level_m"], house["height_m"], house["confidence"]) == (50, 9, 0.75)
 
 
+def test_a_sparse_part_of_a_dense_survey_keeps_its_house():
+    houses = box(10, 20, 30, 35) | box(90, 50, 110, 66)
+    survey = surveyed(height=7.0 * houses, parts=[(X < 72) | (np.arange(len(X)) % 12 == 0)])
+    assert sorted(house["area_m2"] for house in buildings_of(survey)) == pytest.approx([300, 320], rel=0.15)
+    found, x, y = rasters(survey)
+    assert (found["dsm"][box(93, 53, 107, 63, x, y)] == 7).all()
+    assert np.isnan(found["dtm"]).mean() < 0.01
+
+
 def test_a_round_tower_stays_round():
     tower = shapely.Point(0, 0).buffer(15)
     assert regularised(tower, 0.5).symmetric_difference(tower).area < 0.04 * tower.area
