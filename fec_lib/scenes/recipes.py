@@ -7,6 +7,7 @@ from typing import Any, Literal
 from fec_lib.errors import InputError
 from fec_lib.recipe import Recipe, look_up, setting
 
+BACKBONE_C = 4.0  # a backbone's tokens are less noisy than HOG, so the SVM may follow them more closely
 MOST_CELLS_ACROSS = 128  # four times what `improved` uses; memory for one photo grows as its square
 
 # The pipeline's stages in order, and the settings that each is the first to read. A setting that is not listed counts
@@ -137,7 +138,6 @@ RECIPES = {
     ),
     "improved": SceneRecipe(
         "improved",
-        tokens_across=16,
         eight_bit=True,
         inner_layers=True,
         smallest_patch=30,
@@ -168,11 +168,13 @@ def scene_recipe(name: str, **changes: Any) -> SceneRecipe:
     ----------
     name : {"paper", "improved"}
     **changes
-        Settings by name. `None` keeps the recipe's value.
+        Settings by name. `None` keeps the recipe's value, but with a backbone `C` is then `BACKBONE_C`.
 
     Examples
     --------
     >>> scene_recipe("paper", rounds=3, C=None).title
     'paper (modified)'
     """
+    if changes.get("features") not in (None, "hog") and changes.get("C") is None:
+        changes["C"] = BACKBONE_C
     return look_up(RECIPES, name, **changes)

@@ -14,7 +14,7 @@ from skimage import data
 from fec_lib import InputError, PartsClassifier
 from fec_lib.parallel import spread
 from fec_lib.scenes.features.backbone import all_tokens, photo_tokens, pinned
-from fec_lib.scenes.recipes import SceneRecipe
+from fec_lib.scenes.recipes import SceneRecipe, scene_recipe
 
 PHOTOS = [data.astronaut()[:300], data.coffee(), data.camera()]
 TEXTURES = {"brick": data.brick(), "grass": data.grass()}
@@ -61,6 +61,11 @@ def test_a_function_that_returns_the_wrong_thing_is_named(function, cause):
 def test_what_names_no_model_is_refused_at_once(name):
     with pytest.raises(InputError, match="features must be hog, dinov2"):
         pinned(recipe(name))
+
+
+def test_a_backbone_has_its_own_penalty_unless_one_is_given():
+    assert scene_recipe("improved", features="dinov2", C=None).C == 4 != scene_recipe("improved", features="hog").C
+    assert scene_recipe("improved", features="dinov2", C=1.25).C == 1.25
 
 
 def test_without_the_extra_one_line_says_what_to_do(monkeypatch):
