@@ -18,19 +18,28 @@ class BoostClustering(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_clusters : the paper's C.
-    n_rounds : the paper's T. Fewer are kept if the pseudo-loss reaches a half.
-    base : "kmeans", "fuzzy" (c-means), or a scikit-learn clusterer, which is cloned for each round.
-        Its centres are the means of its `n_clusters` largest clusters.
-    quality : "corrected" for CQ = 1 - good + bad, or "printed" for the page's 1 - good - bad.
-    random_state : seeds the bootstraps and the base clusterer.
+    n_clusters : int, default 3
+        The paper's C.
+    n_rounds : int, default 10
+        The paper's T. Fewer are kept if the pseudo-loss reaches a half.
+    base : {"kmeans", "fuzzy"} or clusterer, default "kmeans"
+        k-means, fuzzy c-means, or a scikit-learn clusterer, which is cloned for each round. Its centres are the means
+        of its `n_clusters` largest clusters.
+    quality : {"corrected", "printed"}, default "corrected"
+        CQ = 1 - good + bad, or the page's 1 - good - bad.
+    random_state : int or RandomState, optional
+        Seeds the bootstraps and the base clusterer.
 
     Attributes
     ----------
-    labels_ : (n_samples,) the weighted vote.
-    centres_ : (rounds, n_clusters, n_features), numbered alike in every round.
-    losses_, votes_ : (rounds,) each round's pseudo-loss, and its share of the vote.
-    sample_weights_ : (rounds, n_samples) the distribution that each round drew from.
+    labels_ : (n_samples,) ndarray
+        The weighted vote.
+    centres_ : (rounds, n_clusters, n_features) ndarray
+        Numbered alike in every round.
+    losses_, votes_ : (rounds,) ndarray
+        Each round's pseudo-loss, and its share of the vote.
+    sample_weights_ : (rounds, n_samples) ndarray
+        The distribution that each round drew from.
 
     Examples
     --------
@@ -56,7 +65,13 @@ class BoostClustering(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Run the rounds on `X`, (n_samples, n_features)."""
+        """Run the rounds.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array-like
+        y : ignored
+        """
         n_clusters = checked("n_clusters", self.n_clusters, int, 1)
         n_rounds = checked("n_rounds", self.n_rounds, int, 1)
         quality, base = checked("quality", self.quality, Quality), self._base()
@@ -70,12 +85,22 @@ class BoostClustering(ClusterMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The cluster that wins each row's vote."""
+        """The cluster that wins each row's vote.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array-like
+        """
         rows = self._rows(X)
         return self._ensemble.predict(rows)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Each row's memberships, averaged over the rounds by their votes. Rows add up to 1."""
+        """Each row's memberships, averaged over the rounds by their votes. Rows add up to 1.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array-like
+        """
         rows = self._rows(X)
         return self._ensemble.memberships(rows)
 

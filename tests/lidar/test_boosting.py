@@ -1,9 +1,10 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import AgglomerativeClustering, KMeans, MeanShift
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -11,7 +12,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import check_estimator
 
 from fec_lib import BoostClustering, InputError
-from fec_lib.lidar.boosting import best_assignment, boost, fuzzy_cmeans, kmeans
+from fec_lib.lidar.boosting import Ensemble, boost, fuzzy_cmeans, kmeans, nearest_centre, renumbering
 
 LINE = np.array([[0.0], [1.0], [4.0], [10.0]])
 BLOBS, TRUTH = make_blobs(150, centers=[[0, 0], [8, 0], [0, 8]], random_state=0)
@@ -59,11 +60,19 @@ def test_the_printed_cq_never_moves_a_weight_for_two_clusters():
     assert model.predict_proba(BLOBS).sum(axis=1) == pytest.approx(1)
 
 
-@given(st.integers(1, 9).flatmap(lambda n: arrays(int, (n, n), elements=st.integers(0, 20), fill=st.nothing())))
-def test_assignment_is_as_good_as_scipys(gain):
-    columns = best_assignment(gain)
-    assert sorted(columns) == list(range(len(gain)))
-    assert gain[range(len(gain)), columns].sum() == gain[linear_sum_assignment(gain, maximize=True)].sum()
+@given(arrays(int, (2, 12), elements=st.integers(0, 3), fill=st.nothing()))
+def test_no_renumbering_shares_more_rows(clusters):
+    before, now = clusters
+    best = max(np.sum(np.array(order)[before] == now) for order in permutations(range(4)))
+    assert np.sum(renumbering(before, now, 4)[before] == now) == best
+
+
+def test_many_rows_are_worked_through_in_pieces():
+    rows, centres = np.random.default_rng(0).normal(1e6, 1, (20_000, 3)), 1e6 + np.eye(3)
+    closeness = 1 / np.linalg.norm(rows[:, None] - centres, axis=2)
+    ensemble = Ensemble(np.array([centres, centres]), np.array([0.1, 0.3]), np.ones((2, 1)))
+    assert np.allclose(ensemble.memberships(rows), closeness / closeness.sum(axis=1, keepdims=True))
+    assert (nearest_centre(rows, centres) == closeness.argmax(axis=1)).all()
 
 
 @pytest.mark.parametrize("base", [kmeans, fuzzy_cmeans])

@@ -36,7 +36,7 @@ _STEEPEST = 4.0  # growing up a steeper slope would be climbing a wall
 _BRINK_SLOPE = 0.6  # ground that falls away more steeply from a cell is the foot of its cliff
 _BRINK_MISFIT = 0.3  # metres per metre of cell; rougher ground behind a brink predicts nothing
 _SWEEPS = 24  # each wins a cell or two more
-_TOWERING_SWEEPS = 5  # what fell by a storey is won back only this far: a cliff's rim, but not a bridge or a roof
+_TOWERING_SWEEPS = 6  # what fell by a storey is won back only this far: a cliff's rim, but not a bridge or a roof
 
 
 def bare_earth(cells: Cells, foliage: ndarray) -> ndarray:
