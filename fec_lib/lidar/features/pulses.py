@@ -6,7 +6,7 @@ import numpy as np
 
 from fec_lib.lidar.classes import BUILDING, GROUND, VEGETATION
 from fec_lib.lidar.features.grid import by_blocks, highest, raster_index
-from fec_lib.lidar.terrain.ground import cell_size
+from fec_lib.lidar.terrain.density import cell_size
 
 NAMES = ("pulse difference", "opened last pulse")
 _DATUM = 10.0  # metres below the lowest ground: the normalised difference needs a zero, and the paper names none

@@ -13,12 +13,10 @@ from fec_lib.compiled import compiled
 from fec_lib.lidar.features.grid import by_blocks, cell_keys, number
 from fec_lib.lidar.terrain.bare_earth import bare_earth
 from fec_lib.lidar.terrain.cells import Cells, highest_within, lowest_within, nth_lowest
-from fec_lib.lidar.terrain.density import DISTRICT, cell_size, district_sizes, district_spacings
+from fec_lib.lidar.terrain.density import DISTRICT, district_sizes, district_spacings
 from fec_lib.lidar.terrain.noise import firm_rank, noise_ceiling, sensor_scatter
 from fec_lib.lidar.terrain.rock import bare_rock
 from fec_lib.lidar.terrain.surface import neighbourhood, smooth_surface
-
-__all__ = ["BUFFER", "cell_size", "height_above_terrain", "lowest_per_cell"]
 
 BUFFER = 96.0  # how far around a block the filter looks: to the far wall of a large hall
 _BLOCK_CELLS = 512
@@ -38,9 +36,7 @@ _SCATTERS = 3.0  # or, if it is more, this many standard deviations of a noisy s
 _DEPTH = 1.0  # a point that is this much further beneath the terrain is noise
 
 
-def height_above_terrain(
-    xyz: ndarray, early: ndarray, spacing: float | None = None, known: ndarray | None = None
-) -> tuple[ndarray, ndarray]:
+def height_above_terrain(xyz: ndarray, early: ndarray, known: ndarray | None = None) -> tuple[ndarray, ndarray]:
     """Find the ground, and measure every point from the terrain through it.
 
     Parameters
@@ -87,21 +83,6 @@ def height_above_terrain(
         own = sizes[metre[rows]] == size
         height[rows[own]], ground[rows[own]] = found[0][own], found[1][own]
     return height, ground
-
-
-def lowest_per_cell(xyz: ndarray, early: ndarray, cell: float) -> tuple[ndarray, ndarray, ndarray]:
-    """Each cell's lowest return, a last one if it can; whether it is a last one; and each point's cell.
-
-    Ties are averaged, so that the order of the points does not matter.
-    """
-    keys, where = number(cell_keys(xyz, cell))
-    z = xyz[:, 2] + 1e5 * early
-    floor = np.full(len(keys), np.inf)
-    np.minimum.at(floor, where, z)
-    rows = np.flatnonzero(z == floor[where])
-    count = np.bincount(where[rows])
-    lowest = np.column_stack([np.bincount(where[rows], xyz[rows, axis]) / count for axis in range(3)])
-    return lowest, np.bincount(where[rows], early[rows]) == 0, where
 
 
 def _cells_of(xyz: ndarray, size: float) -> tuple[ndarray, ndarray]:

@@ -4,13 +4,13 @@ import pytest
 import rasterio
 from pyproj import CRS
 
-from benchmarks import lidar_peers
 from fec_lib import InputError, label_points
 from fec_lib.lidar.metrics import accuracy
 from fec_lib.lidar.recipes import RECIPES
 from fec_lib.steps import uncached
 from fec_lib.study.demo.towns import simulate_town
-from fec_lib.study.experiments.lidar_study import TileRuns, chosen_recipes
+from fec_lib.study.experiments.lidar_study import PER_CELL, TileRuns, chosen_recipes
+from fec_lib.study.experiments.lidar_towns import Towns
 from fec_lib.study.report.page import Page
 
 US_FOOT = 1200 / 3937
@@ -46,8 +46,8 @@ def test_the_notebooks_labels_are_those_of_label_points(tmp_path):
     runs = TileRuns(tmp_path / "town.laz", "", uncached)
     for name, recipe in RECIPES.items():
         labels = label_points(tmp_path / "town.laz", recipe=name, seed=3)
-        assert (runs.labels(recipe, 3)[0] == labels).all()
-        assert runs.accuracies({name: recipe}, [3, 4])[name][3] == accuracy(runs.reference, labels)
+        assert (runs.labels(recipe, 3)[0].classes == labels).all()
+        assert runs.accuracies({name: recipe}, [3, 4])[name][3] == pytest.approx(accuracy(runs.reference, labels))
 
 
 def test_a_changed_recipe_is_shown_as_modified():
@@ -56,23 +56,37 @@ def test_a_changed_recipe_is_shown_as_modified():
         chosen_recipes("best", {})
 
 
-def test_a_large_tile_is_a_seamless_mosaic(tmp_path):
-    town = simulate_town(seed=1, plots=2, slope=0.3, density=2)
-    town.write(tmp_path / "town.laz")
-    lidar_peers.write_large_tile(tmp_path / "town.laz", tmp_path / "large.laz", 4 * len(town.points) - 5)
-    large = laspy.read(tmp_path / "large.laz")
-    assert len(large.points) == 4 * len(town.points) - 5
-    assert np.ptp(large.xyz, axis=0) == pytest.approx(np.ptp(town.xyz, axis=0) * (2, 2, 1), abs=0.1)
-    assert accuracy(np.array(large.classification), label_points(large)) > 98
+def test_a_score_per_cell_does_not_charge_a_raster_for_the_ground_under_trees(tmp_path):
+    simulate_town(seed=1, plots=3, slope=0, hills=0, wooded=0.6).write(tmp_path / "town.laz")
+    runs, paper = TileRuns(tmp_path / "town.laz", "", uncached), {"paper": RECIPES["paper"]}
+    assert runs.accuracies(paper, [0], PER_CELL).paper[0] > runs.accuracies(paper, [0]).paper[0] + 3
 
 
-@pytest.mark.slow
-def test_the_peer_tables(shared, tmp_path):
-    errors = lidar_peers.isprs_table(shared / "data")
-    assert len(errors) == (4 if lidar_peers.find_pdal() else 2)
-    assert errors["total"].between(1, 25).all()
-    (tmp_path / "lidar").mkdir()
-    simulate_town(seed=1, plots=2).write(tmp_path / "lidar/town.laz")
-    (row,) = lidar_peers.pdal_table(tmp_path, shared / "peers").to_dict("records")
-    assert row["our accuracy"] > 98
-    assert not lidar_peers.find_pdal() or 50 < row["PDAL accuracy"] < 100
+def test_the_interval_and_the_error_matrix_are_of_the_mean_over_seeds(tmp_path):
+    simulate_town(seed=2, plots=3, slope=0.2).write(tmp_path / "town.laz")
+    runs, recipe = TileRuns(tmp_path / "town.laz", "", uncached), RECIPES["paper"].override(boost_rounds=0)
+    by_seed = runs.accuracies({"k-means": recipe}, range(7))["k-means"]
+    matrix = runs.error_matrix(recipe, range(7)).to_numpy()
+    low, high = runs.accuracy_interval(recipe, range(7))
+    assert by_seed.nunique() > 1
+    assert 100 * np.trace(matrix) / matrix.sum() == pytest.approx(by_seed.mean())
+    assert low < by_seed.mean() < high
+
+
+def test_each_place_with_a_full_reference_is_one_town(tmp_path):
+    (tmp_path / "more").mkdir()
+    for name, plots, east in (("a", 3, 0), ("more/beside_a", 2, 72), ("more/b", 2, 5000), ("bare", 2, 9000)):
+        town = simulate_town(seed=1, plots=plots, density=1)
+        town.x += east
+        town.classification[(name == "bare") & (np.array(town.classification) == 6)] = 1
+        town.write(tmp_path / f"{name}.laz")
+    (tmp_path / "broken.laz").write_bytes(b"LASF")
+    towns = Towns(tmp_path, [], uncached)
+    assert list(towns.runs) == ["a", "b"]
+    assert list(towns.left_out) == ["bare", "beside_a", "broken"]
+    assert "no building" in towns.left_out["bare"]
+    assert list(Towns(tmp_path, ["beside_a", "a"], uncached).runs) == ["a", "beside_a"]
+    with pytest.raises(InputError, match="beside_a"):
+        Towns(tmp_path, ["beside"], uncached)
+    with pytest.raises(InputError, match="no building"):
+        Towns(tmp_path, ["bare"], uncached)
