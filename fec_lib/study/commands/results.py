@@ -15,6 +15,8 @@ from fec_lib.study.running.notebooks import NOTEBOOKS
 
 # The scene sets on which the paper's claims are tested, with their parameters. Others get the improved recipe alone.
 CLAIM_SETS: dict[str, dict[str, str]] = {"sun16": {}, "landmarks13": {}, "uc_merced": {}, "mit67": {}}
+# The towns whose references can be trusted. With none of them at hand, every tile that has a reference counts.
+_TOWNS = ("fusa", "montpellier", "sparse_town", "zurich", "fr_house", "us_brighton")
 _WORKED_TILE = "montpellier"
 
 
@@ -34,8 +36,9 @@ def experiments(data: Path) -> list[plan.Job]:
         jobs += plan.plan_study("scenes", [folder], texts, full=folder.name in CLAIM_SETS)
     if tiles := tiles_in(data / "lidar"):
         tile = next((tile for tile in tiles if tile.stem == _WORKED_TILE), tiles[0])
+        towns = ",".join(town for town in _TOWNS if any((data / "lidar").rglob(f"{town}.laz")))
         jobs += [
-            plan.lone_job("lidar", "towns", data / "lidar", NOTEBOOKS / "lidar" / "towns.ipynb", {}),
+            plan.lone_job("lidar", "towns", data / "lidar", NOTEBOOKS / "lidar" / "towns.ipynb", {"towns": towns}),
             *plan.plan_study("lidar", [tile], {}, full=True),
             plan.lone_job("lidar", f"{tile.stem}_map", tile, NOTEBOOKS / "map.ipynb", {}),
         ]

@@ -5,9 +5,10 @@ through its study. Whatever was assigned in between, by that cell or by papermil
 so a deleted line is forgotten, and a scratch variable is never taken for a setting.
 """
 
-import ast
 import inspect
 import linecache
+import re
+import sys
 from collections.abc import Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from numbers import Number
@@ -125,9 +126,9 @@ def _as_text(value: Any) -> str:
 
 def _refuse_assignments_above(namespace: Namespace) -> None:
     """A line above `begin_parameters` would be ignored without a word."""
-    caller = inspect.stack(0)[2]
-    if caller.frame.f_globals is namespace:
-        cell = ast.parse("".join(linecache.getlines(caller.filename)))
-        for line in cell.body:
-            if isinstance(line, ast.Assign | ast.AnnAssign) and line.lineno < caller.lineno:
-                raise InputError(f"move `{ast.unparse(line)}` below begin_parameters, where the parameters start")
+    caller = sys._getframe(2)
+    if caller.f_globals is namespace:
+        above = linecache.getlines(caller.f_code.co_filename)[: caller.f_lineno - 1]
+        for line in above:
+            if re.match(r"\w+\s*[:=]", line):
+                raise InputError(f"move `{line.strip()}` below begin_parameters, where the parameters start")
