@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import laspy
 import numpy as np
 import pandas as pd
 import shapely
@@ -21,6 +22,7 @@ from fec_lib.lidar.classes import OTHER, merged
 from fec_lib.lidar.io.folders import listed
 from fec_lib.lidar.io.las import read_header, read_tile, tile_from_chunks
 from fec_lib.lidar.io.rasters import Kind, writing_raster
+from fec_lib.lidar.io.reader import opened
 from fec_lib.lidar.io.tile import MAX_EXTENT
 from fec_lib.lidar.io.units import Units, unit_name, with_shared_scales
 from fec_lib.lidar.io.vectors import as_layer, write_layer
@@ -38,6 +40,7 @@ from fec_lib.study.mapping.summary import FILES, OBJECTS, SUMMARY, Summary
 _RASTERS: dict[str, Kind] = {"dtm": "elevation", "dsm": "elevation", "chm": "height", "labels": "classes"}
 _FINEST, _COARSEST = 0.01, 100.0  # metres of resolution
 _LEAST_DENSITY = 0.05  # points per square metre; a header that implies fewer may be stretched by a stray point
+_BESIDE = 100.0  # metres from the survey; a failed tile that lies further away leaves no gap in it
 _PLACES_SHOWN = 5
 
 
@@ -109,8 +112,7 @@ class MapJob:
             if not survey.tiles:
                 raise FecError("there is nothing to map: every tile failed, or holds only noise and withheld points")
             summary = self._summary(outcomes, survey)
-            failed = [outcome.path for outcome in outcomes if outcome.error]
-            gaps = [self._bounds[tile] for tile in failed if tile in self._bounds and not self._is_stretched(tile)]
+            gaps = _gaps([outcome.path for outcome in outcomes if outcome.error], survey.bounds(), self._units)
             self._write_rasters(drafts, survey, gaps, summary)
             self._write_objects(drafts / OBJECTS, survey, parked, summary)
             (drafts / "summary").write_text(json.dumps(summary.as_dict(), indent=1))
@@ -131,28 +133,21 @@ class MapJob:
         self._tile_units = with_shared_scales(units)
         self._units = _common_units(self._tile_units)
         self._counts = {tile: header.point_count for tile, header in headers.items()}
-        self._bounds = {
-            tile: np.array([header.mins[:2], header.maxs[:2]]) * self._units.to_metres[:2]
-            for tile, header in headers.items()
-        }
-
-    def _is_stretched(self, tile: Path) -> bool:
-        """Whether a header's bounds cannot be believed."""
-        sides = np.diff(self._bounds[tile], axis=0)
-        return not (0 < sides.max() < MAX_EXTENT and self._counts[tile] > _LEAST_DENSITY * sides.prod())
+        claimed = {tile: _claimed_bounds(header, self._units) for tile, header in headers.items()}
+        self._bounds = {tile: box for tile, box in claimed.items() if _is_credible(box, self._counts[tile])}
 
     def _refuse_too_many_pixels(self) -> None:
-        bounds = {tile: box for tile, box in self._bounds.items() if not self._is_stretched(tile)}
-        spacings = [np.sqrt(np.diff(box, axis=0).prod() / self._counts[tile]) for tile, box in bounds.items()]
+        spacings = [np.sqrt(np.diff(box, axis=0).prod() / self._counts[tile]) for tile, box in self._bounds.items()]
         # A header counts every return, so pulses are further apart than it implies.
         resolution = self._resolution or default_resolution(2 * max(spacings, default=np.inf))
-        for tile in self._bounds.keys() - bounds.keys():
+        boxes = list(self._bounds.values())
+        for tile in self._counts.keys() - self._bounds.keys():  # only their points can tell where these lie
             with suppress(InputError):
                 points = read_tile(tile, units=self._tile_units[tile])
                 if (real := points.real()).any():
-                    bounds[tile] = enclosing([points.xyz[real, :2]])
-        if bounds:
-            Grid.covering(enclosing(list(bounds.values())), resolution)
+                    boxes.append(enclosing([points.xyz[real, :2]]))
+        if boxes:
+            Grid.covering(enclosing(boxes), resolution)
 
     def _summary(self, outcomes: list[Outcome], survey: SurveyPoints) -> Summary:
         good = [outcome for outcome in outcomes if not outcome.error]
@@ -186,7 +181,7 @@ class MapJob:
 
     def _covered_twice(self, outcomes: list[Outcome]) -> list[str]:
         """The tiles whose centre lies in a tile of another group, as with two years of one place."""
-        placed = [outcome for outcome in outcomes if not self._is_stretched(outcome.path)]
+        placed = [outcome for outcome in outcomes if outcome.path in self._bounds]
         boxes = [shapely.box(*self._bounds[outcome.path].ravel()) for outcome in placed]
         pairs = shapely.STRtree(boxes).query(shapely.centroid(boxes), "within").T if boxes else []
         mixed = {row for a, b in pairs if placed[a].group[0] != placed[b].group[0] for row in (a, b)}
@@ -194,7 +189,7 @@ class MapJob:
 
     def _write_rasters(self, folder: Path, survey: SurveyPoints, gaps: list[np.ndarray], summary: Summary) -> None:
         grid = Grid.covering(survey.bounds(), summary.resolution)
-        with suppress(InputError):  # a gap at the edge shows too, unless it lies too far away
+        with suppress(InputError):  # a gap at the edge shows too, unless that makes too many pixels
             grid = Grid.covering(enclosing([survey.bounds(), *gaps]), summary.resolution)
         misfits = np.zeros(2)
         with ExitStack() as stack:
@@ -248,6 +243,28 @@ def _park(slots: dict[Path, tuple[Path, Units]], path: Path, labels: Labels, chu
         metrics.error_matrix(tile.classes[used], labels.classes[used]),
     )
     slot.with_suffix(".about").write_bytes(pickle.dumps(parked))
+
+
+def _gaps(failed: list[Path], bounds: np.ndarray, units: Units) -> list[np.ndarray]:
+    """The bounds of the `failed` tiles whose headers can still be read, and place them in or beside `bounds`."""
+    gaps = []
+    for tile in failed:
+        with suppress(InputError), opened(tile) as file:
+            box = _claimed_bounds(file.header, units)
+            is_beside = (box[0] < bounds[1] + _BESIDE).all() and (box[1] > bounds[0] - _BESIDE).all()
+            if is_beside and _is_credible(box, file.header.point_count):
+                gaps.append(box)
+    return gaps
+
+
+def _claimed_bounds(header: laspy.LasHeader, units: Units) -> np.ndarray:
+    return np.array([header.mins[:2], header.maxs[:2]]) * units.to_metres[:2]
+
+
+def _is_credible(bounds: np.ndarray, n_points: int) -> bool:
+    """A header's bounds may be empty, or stretched by a stray point."""
+    sides = np.diff(bounds, axis=0)
+    return bool(0 < sides.min() <= sides.max() < MAX_EXTENT and n_points > _LEAST_DENSITY * sides.prod())
 
 
 def _source_and_name(paths: Sequence[Path]) -> tuple[Path, str]:
