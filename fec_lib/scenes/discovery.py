@@ -169,7 +169,8 @@ def _finds(patches: Patches, own: Pool, strangers: Pool, clusters: Clusters) -> 
 def _distinct(merit: np.ndarray, found: np.ndarray, boxes: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
     """The candidates of most merit, passing over those that repeat a better one."""
     directions = centres / np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-30)
-    totals, is_new, picks = found.sum(1), np.ones(len(found), bool), []
+    totals, is_new = found.sum(1), np.ones(len(found), bool)
+    picks: list[int] = []
     while is_new.any() and len(picks) < count:
         best = int(np.argmax(np.where(is_new, merit, -1)))
         picks.append(best)

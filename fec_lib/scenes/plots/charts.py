@@ -176,6 +176,7 @@ def _name_rows(axes: Axes, names: pd.Index | pd.Series, length: int = 28) -> Non
 
 
 def _members(axes: Axes, points: np.ndarray, steps: Sequence[np.ndarray]) -> None:
-    axes.scatter(*points.T, s=6, color=_GREY, label="other patches")
+    axes.scatter(points[:, 0], points[:, 1], s=6, color=_GREY, label="other patches")
     for step, added in enumerate(steps):
-        axes.scatter(*points[added].T, s=24, color=f"C{step}", label=f"round {step}" if step else "seed")
+        x, y = points[added].T
+        axes.scatter(x, y, s=24, color=f"C{step}", label=f"round {step}" if step else "seed")

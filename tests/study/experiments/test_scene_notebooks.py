@@ -122,7 +122,7 @@ def test_the_same_seed_gives_the_same_tables_even_on_a_messy_copy(tmp_path, monk
         monkeypatch.setenv("XDG_CACHE_HOME", str(data.parent / "cache"))  # so that everything is computed twice
         folders.append(scenes(data, data.parent / "out", seed=3))
     names = {path.stem for path in folders[0].glob("tables/*.csv")}
-    assert {"accuracy", "per_class", "mistakes"} < names
+    assert {"accuracy", "per_class", "mistakes", "answers", "parts"} < names
     for name in names:
         first, second = (table(folder, name).drop(columns="photo", errors="ignore") for folder in folders)
         pd.testing.assert_frame_equal(first, second, obj=name)
