@@ -33,6 +33,6 @@ RECIPES = {
         clusters=60,
         sample_power=0.5,
         vote="classes",
-        boost_rounds=16,
+        boost_rounds=12,
     ),
 }

@@ -8,6 +8,7 @@ from fec_lib.lidar.features.neighbours import disc_sums
 from fec_lib.lidar.features.segments import Segments
 from fec_lib.lidar.features.voxels import SIDE, Voxels
 
+_CELL = 2 * SIDE  # metres; surroundings change more slowly than shapes
 _LOWEST_ROOF = 1.8  # metres: above most cars
 _STEEPEST_ROOF = 0.3  # cosine of 73 degrees
 _FEWEST_IN_ROOF = 4  # any three points lie in a plane
@@ -32,34 +33,35 @@ _CLIFF = 0.8, 1.4  # the slope of the terrain beneath it
 
 
 class Plan:
-    """A block's cubes seen from above, to sum over the columns around each cube that is not ground.
+    """A block's cubes seen from above, to sum over what lies around each cube that is not ground.
 
     Parameters
     ----------
     voxels : Voxels
-        Ground and all.
+        Ground and all, with the cubes of each column in a run.
     """
 
     def __init__(self, voxels: Voxels) -> None:
-        _, self._column = number(cell_keys(voxels.xyz, SIDE))
-        self._ground = voxels.ground
-        count = np.bincount(self._column)
-        self._places = np.column_stack([np.bincount(self._column, axis) / count for axis in voxels.xyz.T[:2]])
-        self._asked, self._answer = number(self._column[~voxels.ground])
-        self._step = (np.bincount(self._column, voxels.step) / count)[self._asked]
+        cell = number(cell_keys(voxels.xyz, _CELL))[1]
+        count = np.bincount(cell)
+        self._places = np.column_stack([np.bincount(cell, axis) / count for axis in voxels.xyz.T[:2]])
+        self._cell = cell[~voxels.ground]
+        self._asked, self._answer = number(self._cell)
+        self._step = (np.bincount(cell, voxels.step) / count)[self._asked]
+        self._columns = np.bincount(cell, np.diff(cell_keys(voxels.xyz, SIDE), append=0) != 0).clip(min=1)
+        self._ground = np.bincount(cell, voxels.ground)
 
-    def ground(self) -> ndarray:
-        """Per column, 1 if a pulse reached the ground there, and otherwise 0."""
-        return np.bincount(self._column, self._ground)
+    def around(self, steps: float, *values: ndarray) -> ndarray:
+        """Means over the columns within `steps` times the local spacing of each cube above the ground.
 
-    def total(self, values: ndarray) -> ndarray:
-        """Per column, the sum of `values`, which are per cube above the ground."""
-        return np.bincount(self._asked[self._answer], values, len(self._places))
-
-    def around(self, steps: float, *columns: ndarray) -> ndarray:
-        """Per cube above the ground, the mean of each of `columns` within `steps` times the local spacing."""
-        values = np.column_stack([np.ones(len(self._places)), *columns])
-        sums = disc_sums(self._places[self._asked], steps * self._step, self._places, values)
+        Returns
+        -------
+        (1 + len(values), cubes) ndarray
+            The share of columns that reach the ground, then the sum per column of each of `values`.
+        """
+        totals = [np.bincount(self._cell, cubes, len(self._places)) for cubes in values]
+        table = np.column_stack([self._columns, self._ground, *totals])
+        sums = disc_sums(self._places[self._asked], steps * self._step, self._places, table)
         return (sums[:, 1:] / sums[:, :1]).T.take(self._answer, axis=1)
 
 

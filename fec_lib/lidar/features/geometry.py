@@ -36,8 +36,8 @@ _NEIGHBOURS = 12
 _REACH = 8.0  # steps within which neighbours are sought
 _LEAST_REACH = 10.0  # metres; returns from a thin wire are far apart
 _CLOSE, _WIDE = 3.0, 5.0  # steps: the radii of the two discs over which surroundings are summed
-_BLOCK = 400  # steps along a block's side
-_BUFFER = 16.0  # metres around a block: most of a house
+_BLOCK = 512  # steps along a block's side
+_BUFFER = 12.0  # metres around a block: most of a house
 _TALLEST = 31.0  # metres at which the height's scale ends
 _HEAD_HEIGHT = 1.5  # metres; headroom rises from 0 to 1 over the next metre
 _LARGE_SEGMENT = 32  # cubes; no crown holds a larger plane
@@ -71,8 +71,10 @@ def describe(voxels: Voxels) -> tuple[ndarray, ndarray]:
     if not len(rows):
         return np.zeros((0, len(NAMES)), np.float16), np.zeros(0, np.uint8)
     step = 2.0 ** np.round(np.log2(np.median(voxels.step)))
-    size = _BLOCK * step  # shifted, so that a small tile around the origin is one block
-    table = by_blocks(_measure_block, *voxels.arrays(), size=size, buffer=max(_BUFFER, _REACH * step), shift=size / 2)
+    size, buffer = _BLOCK * step, max(_BUFFER, _REACH * step)
+    across = np.ceil(2 * np.abs(voxels.xyz[[0, -1], 0]).max() / size)
+    shift = size / 2 * (across % 2)  # so that the fewest blocks cover a tile around the origin
+    table = by_blocks(_measure_block, *voxels.arrays(), size=size, buffer=buffer, shift=shift)
     table = table.take(rows, axis=0)
     measures, settled, level = table[:, :-2].copy(), table[:, -2].astype(np.uint8), table[:, -1] > 0
 
@@ -101,14 +103,15 @@ def _measure_block(*arrays: ndarray) -> ndarray:
     near = nearest(xyz, _NEIGHBOURS, 2 * float(np.median(step)), np.maximum(_REACH * step, _LEAST_REACH))
     segments = find_segments(xyz, near, step)
     facing_up = np.abs(segments.normal[:, 2])
-    ground, early, depth = plan.around(_CLOSE, plan.ground(), plan.total(objects.early), plan.total(np.ones(len(rows))))
+    ground, early, depth = plan.around(_CLOSE, objects.early, np.ones(len(rows)))
     early /= depth
 
     wire = find_wires(objects, near, np.maximum(ground, early))
     roof = np.where(wire, 0, roof_chance(objects, segments, early, ground))
-    roofs = roof > _FAINT
-    roof_cover = cover(xyz, 0 * step, _ROOF_REACH + _CLOSE * step, xyz[roofs], roof[roofs])
-    open_ground, roof_share = plan.around(_WIDE, plan.ground(), np.minimum(plan.total(roof), 1))
+    roofs, others = roof > _FAINT, roof < 1 - _FAINT  # a sure roof covers itself
+    roof_cover, reach = roof.copy(), _ROOF_REACH + _CLOSE * step[others]
+    roof_cover[others] = cover(xyz[others], 0 * reach, reach, xyz[roofs], roof[roofs])
+    open_ground, roof_share = plan.around(_WIDE, roof * facing_up)
 
     free = roof_cover < 0.5  # a scan line along a facade is straight too
     wire &= free
@@ -135,7 +138,7 @@ def _measure_block(*arrays: ndarray) -> ndarray:
         "open ground": open_ground,
         "outline": car_or_fence(objects, near),
         "roof cover": roof_cover,
-        "roof share": roof_share,
+        "roof share": np.minimum(roof_share, 1),
         "sparseness": sparseness(step),
         "intensity": smoothed(objects.looks[:, 0]),
         "greenness": smoothed(objects.looks[:, 1]),

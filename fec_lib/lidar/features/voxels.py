@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from fec_lib.compiled import compiled
 from fec_lib.lidar.features.grid import AROUND, cell_keys, number
 
 SIDE = 0.5  # metres: finer than a chimney, coarser than a roof tile
 _DENSITY_CELL = 8.0  # metres: holds a few pulses even in the sparsest surveys
 _SEEN_PAST = 1.0  # metres; a wall's cubes follow each other more closely
+_ACROSS = 1 << 23  # columns along a side: 4,000 km
 _LAYERS = 1 << 16  # cubes in a column: 16 km up and down
 
 
@@ -80,19 +82,14 @@ def voxelise(
     place : ndarray
         Each point's row in `voxels`.
     """
-    _, keys = number(cell_keys(xyz[:, :2] - centre[:2], SIDE))
-    layer = np.floor(height / SIDE).astype(np.int32) + _LAYERS // 2
-    keys *= _LAYERS
-    keys += np.where(ground, 0, layer.clip(1, _LAYERS - 1))
-    keys, place = number(keys)
+    keys, place = number(_cube_keys(xyz, centre, height, ground))
     count = np.bincount(place)
 
     def mean(values: np.ndarray | None) -> np.ndarray:
-        return np.zeros(len(count)) if values is None else np.bincount(place, values) / count
+        return np.zeros(len(count)) if values is None else _sums(place, values, len(count)) / count
 
     centres = np.column_stack([mean(axis) for axis in xyz.T]) - centre
-    column = keys // _LAYERS
-    heights = mean(height).astype(np.float32)
+    column, heights = keys // _LAYERS, mean(height).astype(np.float32)
     if early.any():
         early, split = mean(early), mean(split)
     else:  # without return numbers, a gap down to the next cube of a column shows that pulses got past
@@ -104,9 +101,30 @@ def voxelise(
         early=early.astype(np.float32),
         split=split.astype(np.float32),
         step=_local_step(centres, column, early < 1),
-        looks=np.column_stack([mean(values) for values in looks]).astype(np.float32),
+        looks=np.stack([mean(values) for values in looks], axis=1, dtype=np.float32),
     )
     return voxels, place
+
+
+@compiled
+def _cube_keys(xyz: np.ndarray, centre: np.ndarray, height: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """One integer per point for its cube, in the order east, north, up. The ground has layer 0 to itself."""
+    keys = np.empty(len(xyz), np.int64)
+    for p in range(len(xyz)):
+        east = (int(np.floor((xyz[p, 0] - centre[0]) / SIDE)) + _ACROSS // 2) % _ACROSS
+        north = (int(np.floor((xyz[p, 1] - centre[1]) / SIDE)) + _ACROSS // 2) % _ACROSS
+        layer = min(max(int(np.floor(height[p] / SIDE)) + _LAYERS // 2, 1), _LAYERS - 1)
+        keys[p] = (east * _ACROSS + north) * _LAYERS + (0 if ground[p] else layer)
+    return keys
+
+
+@compiled
+def _sums(place: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
+    """`np.bincount(place, values, n)`, without its copy of the values."""
+    sums = np.zeros(n)
+    for p in range(len(place)):
+        sums[place[p]] += values[p]
+    return sums
 
 
 def _local_step(xyz: np.ndarray, column: np.ndarray, ends_pulse: np.ndarray) -> np.ndarray:
