@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from fec_lib.lidar.classes import BUILDING, NAMES, NOISE, OTHER, SCORED, merged
 from fec_lib.lidar.features.grid import cell_keys, number
-from fec_lib.lidar.terrain.cells import nth_lowest
+from fec_lib.lidar.terrain.cells import lowest_rows
 
 _SMALLEST_SQUARE = 20.0  # metres; about a house and its garden
 _MOST_SQUARES = 30  # along a side
@@ -76,7 +76,7 @@ def cell_tops(reference: ndarray, xyz: ndarray, size: float) -> ndarray:
     [1, 2]
     """
     keys, cell = number(cell_keys(xyz, size))
-    tops = nth_lowest(xyz * (1, 1, -1), ~np.isin(reference, NOISE), cell, np.zeros(len(keys), int))
+    tops, _ = lowest_rows(xyz * (1, 1, -1), ~np.isin(reference, NOISE), cell, np.zeros(len(keys), int))
     tops = tops[tops >= 0]
     return tops[merged(reference[tops]) != OTHER]
 

@@ -8,8 +8,10 @@ from numpy import ndarray
 from scipy import ndimage
 
 from fec_lib.compiled import compiled
+from fec_lib.lidar.features.grid import number
 
 _ALIGNMENT = 64  # cells; rasters start at a multiple of this, so that neighbouring blocks pool the same cells
+_SPARSEST_RASTER = 8  # cells per point; a stray point far away must not cost a raster that reaches it
 
 
 @dataclass(frozen=True)
@@ -43,19 +45,19 @@ class Cells:
         return replace(self, z=np.where(kept, self.z, np.inf))
 
 
-def nth_lowest(xyz: ndarray, usable: ndarray, cell: ndarray, rank: ndarray) -> ndarray:
-    """For each cell, the row of its usable point that has `rank` others beneath it; -1 if there is none.
+def lowest_rows(xyz: ndarray, usable: ndarray, cell: ndarray, rank: ndarray) -> tuple[ndarray, ndarray]:
+    """For each cell, the row of its lowest usable point, and of the one with `rank` others beneath it; -1 if none.
 
     `cell` numbers each point's cell. Ties go by position, so that the order of the points does not matter.
 
     >>> column = np.array([[0.0, 0, 5], [0, 0, 1], [0, 0, 3]])
-    >>> nth_lowest(column, np.ones(3, bool), np.zeros(3, int), np.array([1])).tolist()
-    [2]
+    >>> [rows.tolist() for rows in lowest_rows(column, np.ones(3, bool), np.zeros(3, int), np.array([1]))]
+    [[1], [2]]
     """
     bounds = np.append(0, np.cumsum(rank + 1))
     shortlists = np.full(bounds[-1], -1)
     _fill_shortlists(xyz, usable, cell, bounds, shortlists, np.full(bounds[-1], np.inf))
-    return shortlists[bounds[1:] - 1]
+    return shortlists[bounds[:-1]], shortlists[bounds[1:] - 1]
 
 
 @compiled
@@ -66,15 +68,45 @@ def _fill_shortlists(
     for row in range(len(xyz)):
         if not usable[row]:
             continue
-        x, y, z = xyz[row, 0], xyz[row, 1], xyz[row, 2]
-        first, end = bounds[cell[row]], bounds[cell[row] + 1]
-        for place in range(end - 1, first - 1, -1):
+        z, last = xyz[row, 2], bounds[cell[row] + 1] - 1
+        for place in range(last, bounds[cell[row]] - 1, -1):
             other = rows[place]
-            if z > heights[place] or (z == heights[place] and (x, y) >= (xyz[other, 0], xyz[other, 1])):
+            if z > heights[place]:
                 break
-            if place + 1 < end:
+            if z == heights[place] and (xyz[row, 0], xyz[row, 1]) >= (xyz[other, 0], xyz[other, 1]):
+                break
+            if place < last:
                 rows[place + 1], heights[place + 1] = other, heights[place]
             rows[place], heights[place] = row, z
+
+
+def numbered_cells(xyz: ndarray, size: float) -> tuple[ndarray, ndarray]:
+    """The number of each point's cell, and the middle of each cell that holds any, (cells, 3).
+
+    >>> cell, middles = numbered_cells(np.array([[3.0, 0, 9], [0, 0, 9], [2, 1, 9]]), 2)
+    >>> cell.tolist(), middles.tolist()
+    ([1, 0, 1], [[1.0, 1.0, 0.0], [3.0, 1.0, 0.0]])
+    """
+    extremes = np.array([[xyz[:, 0].min(), xyz[:, 1].min()], [xyz[:, 0].max(), xyz[:, 1].max()]])
+    corner, far_corner = np.floor(extremes / size)
+    rows, columns = (far_corner - corner + 1).astype(int).tolist()
+    cell = np.empty(len(xyz), np.int64)
+    _place_in_raster(xyz, size, corner, columns, cell)
+    if rows * columns > _SPARSEST_RASTER * len(xyz):
+        places, cell = number(cell)
+    else:  # a look-up in the whole raster is quicker than sorting
+        occupied = np.zeros(rows * columns, bool)
+        occupied[cell] = True
+        places, cell = np.flatnonzero(occupied), (np.cumsum(occupied) - 1)[cell]
+    i, j = np.divmod(places, columns)
+    return cell, size * np.column_stack([corner[0] + i + 0.5, corner[1] + j + 0.5, np.zeros(len(i))])
+
+
+@compiled
+def _place_in_raster(xyz: ndarray, size: float, corner: ndarray, columns: int, place: ndarray) -> None:
+    for row in range(len(xyz)):
+        i, j = np.floor(xyz[row, 0] / size) - corner[0], np.floor(xyz[row, 1] / size) - corner[1]
+        place[row] = int(i) * columns + int(j)
 
 
 def lowest_within(raster: ndarray, radius: int) -> ndarray:

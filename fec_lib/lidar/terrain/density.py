@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from fec_lib.lidar.features.grid import cell_keys, number
+from fec_lib.lidar.terrain.cells import numbered_cells
 
 DISTRICT = 32.0  # metres; the side of a square that has one spacing, and one size of cell
 _PLOT = 8.0  # metres; pulses are counted in squares of this side, so that lakes and edges dilute nothing
@@ -31,8 +31,8 @@ def cell_size(spacing: float) -> float:
 
 def district_spacings(places: ndarray, pulses: ndarray) -> tuple[ndarray, ndarray]:
     """Metres between pulses in each district, and the district of each place. `pulses` counts those at a place."""
-    _, plot = number(cell_keys(places, _PLOT))
-    _, district = number(cell_keys(places, DISTRICT))
+    plot, _ = numbered_cells(places, _PLOT)
+    district, _ = numbered_cells(places, DISTRICT)
     others_in_plot = np.bincount(plot, pulses)[plot] - 1
     company = np.bincount(district, pulses * others_in_plot) / np.maximum(np.bincount(district, pulses), 1)
     return _PLOT / np.sqrt(np.maximum(company, (_PLOT / _WIDEST_SPACING) ** 2)), district
@@ -43,7 +43,8 @@ def district_sizes(spacings: ndarray, weights: ndarray) -> ndarray:
     usual = cell_size(np.quantile(spacings, 0.5, weights=weights, method="inverted_cdf"))
     sizes = np.full(len(spacings), usual)
     too_dense, too_sparse = spacings < _SUITABLE[0] * usual, spacings > _SUITABLE[1] * usual
-    for unsuited in (too_dense, too_sparse):
-        if unsuited.sum() >= _FEWEST_DISTRICTS or (unsuited is too_dense and unsuited.any()):
-            sizes[unsuited] = cell_size(np.median(spacings[unsuited]))
+    if too_dense.any():
+        sizes[too_dense] = cell_size(np.median(spacings[too_dense]))
+    if too_sparse.sum() >= _FEWEST_DISTRICTS:
+        sizes[too_sparse] = cell_size(np.median(spacings[too_sparse]))
     return sizes

@@ -10,9 +10,9 @@ import numpy as np
 from numpy import ndarray
 
 from fec_lib.compiled import compiled
-from fec_lib.lidar.features.grid import by_blocks, cell_keys, number
+from fec_lib.lidar.features.grid import by_blocks, cell_keys
 from fec_lib.lidar.terrain.bare_earth import bare_earth
-from fec_lib.lidar.terrain.cells import Cells, highest_within, lowest_within, nth_lowest
+from fec_lib.lidar.terrain.cells import Cells, highest_within, lowest_rows, lowest_within, numbered_cells
 from fec_lib.lidar.terrain.density import DISTRICT, district_sizes, district_spacings
 from fec_lib.lidar.terrain.noise import firm_rank, noise_ceiling, sensor_scatter
 from fec_lib.lidar.terrain.rock import bare_rock
@@ -64,7 +64,7 @@ def height_above_terrain(xyz: ndarray, early: ndarray, known: ndarray | None = N
     """
     if known is not None and not known.any():
         known = None
-    metre, places = _cells_of(xyz, 1.0)
+    metre, places = numbered_cells(xyz, 1.0)
     spacings, district = district_spacings(places, np.bincount(metre, ~early))
     sizes = district_sizes(spacings, np.bincount(district))[district]
     if (sizes == 1).all():
@@ -73,7 +73,7 @@ def height_above_terrain(xyz: ndarray, early: ndarray, known: ndarray | None = N
     height, ground = np.empty(len(xyz), np.float32), np.empty(len(xyz), bool)
     for size in np.unique(sizes):
         near = _within_buffer(places, district, sizes == size)
-        cell, coarse_places = _cells_of(places[near], size)
+        cell, coarse_places = numbered_cells(places[near], size)
         spacing = np.bincount(cell, spacings[district[near]]) / np.bincount(cell)
         rows = np.flatnonzero(near[metre])
         cell = cell[np.cumsum(near)[metre[rows]] - 1]
@@ -83,14 +83,6 @@ def height_above_terrain(xyz: ndarray, early: ndarray, known: ndarray | None = N
         own = sizes[metre[rows]] == size
         height[rows[own]], ground[rows[own]] = found[0][own], found[1][own]
     return height, ground
-
-
-def _cells_of(xyz: ndarray, size: float) -> tuple[ndarray, ndarray]:
-    """The number of each point's cell, and the middle of each cell, (cells, 3)."""
-    keys, cell = number(cell_keys(xyz, size))
-    any_row = np.empty(len(keys), int)
-    any_row[cell] = np.arange(len(cell))
-    return cell, (np.floor(xyz[any_row] / size) + 0.5) * (size, size, 0)
 
 
 def _within_buffer(places: ndarray, district: ndarray, chosen: ndarray) -> ndarray:
@@ -109,33 +101,37 @@ def _measure(
 ) -> tuple[ndarray, ndarray]:
     """`height_above_terrain` with one size of cell. `places` and `spacing` have a row for each cell."""
 
-    def ranked(usable: ndarray, rank: ndarray) -> tuple[ndarray, ndarray]:
-        rows = nth_lowest(xyz, usable, cell, rank)
-        return np.where(rows[:, None] >= 0, xyz.take(rows, axis=0), places), rows >= 0
+    def points_at(rows: ndarray) -> ndarray:
+        points, empty = xyz.take(rows, axis=0), rows < 0
+        points[empty] = places[empty]
+        return points
 
     def in_blocks(step: Callable[..., ndarray], *columns: ndarray) -> ndarray:
         side = _BLOCK_CELLS * size  # shifted, so that a small tile around the origin is one block
         return by_blocks(partial(step, size=size), *columns, size=side, buffer=BUFFER, shift=side / 2)
 
-    points = np.bincount(cell)
-    pulses = points - np.bincount(cell[early], minlength=len(points))
+    counts = np.bincount(cell)
+    pulses = counts - np.bincount(cell[early], minlength=len(counts))
     if known is None:
-        first = np.zeros_like(points)
-        lowest, usable = ranked(~early, first)
-        ceiling = in_blocks(_ceiling, *ranked(~early, firm_rank(pulses)), lowest[:, 2])
-        if (lowest[usable, 2] <= ceiling[usable]).any():
-            lowest, usable = ranked(~early & (xyz[:, 2] > ceiling[cell]), first)
-        terrain = in_blocks(_found_terrain, lowest, usable, 1 - pulses / points)
+        rows, firm = lowest_rows(xyz, ~early, cell, firm_rank(pulses))
+        ceiling = in_blocks(_ceiling, points_at(firm), firm >= 0, xyz[rows, 2])
+        noisy = (rows >= 0) & (xyz[rows, 2] <= ceiling)
+        clean = ~early & noisy[cell]  # only those cells need another look
+        clean[clean] = xyz[clean, 2] > ceiling[cell[clean]]
+        rows[noisy] = lowest_rows(xyz, clean, cell, np.zeros_like(counts))[0][noisy]
+        anchors = points_at(rows)
+        terrain = in_blocks(_found_terrain, anchors, rows >= 0, 1 - pulses / counts)
     else:
-        lowest, usable = ranked(known, np.bincount(cell[known], minlength=len(points)) // 2)
-        terrain = in_blocks(_known_terrain, lowest, usable)
+        _, rows = lowest_rows(xyz, known, cell, np.bincount(cell[known], minlength=len(counts)) // 2)
+        anchors = points_at(rows)
+        terrain = in_blocks(_known_terrain, anchors, rows >= 0)
 
     height = np.empty(len(xyz), np.float32)
-    _subtract_planes(xyz, cell, lowest, terrain, height)
+    _subtract_planes(xyz, cell, anchors, terrain, height)
     if known is not None:
         return height, known
 
-    middle, scatter = sensor_scatter(height, cell, places, pulses == points)
+    middle, scatter = sensor_scatter(height, cell, places, pulses == counts)
     tolerance = terrain[:, 3] + _PER_SPACING * np.minimum(spacing, _WIDEST_SPACING)
     tolerance = np.maximum(tolerance, middle + _SCATTERS * scatter).astype(np.float32)[cell]
     ground = (height < tolerance) & (height > -_DEPTH - tolerance) & ~early

@@ -8,8 +8,15 @@ import numpy as np
 from numpy import ndarray
 
 from fec_lib.compiled import compiled
-from fec_lib.lidar.features.grid import cell_keys, number
-from fec_lib.lidar.terrain.cells import Cells, highest_within, lowest_within, pooled, sum_within, unpooled
+from fec_lib.lidar.terrain.cells import (
+    Cells,
+    highest_within,
+    lowest_within,
+    numbered_cells,
+    pooled,
+    sum_within,
+    unpooled,
+)
 from fec_lib.lidar.terrain.patches import Patches, links_of
 from fec_lib.lidar.terrain.surface import ENOUGH_NEIGHBOURS, neighbourhood
 
@@ -126,7 +133,7 @@ def sensor_scatter(height: ndarray, cell: ndarray, places: ndarray, opaque: ndar
     middles = total[bare] / count[bare]
     scatters = np.sqrt(np.maximum(squares[bare] / count[bare] - middles**2, 0))
 
-    regions, region = number(cell_keys(places[:, :2] + _REGION / 2, _REGION))
+    region, regions = numbered_cells(places + _REGION / 2, _REGION)
     typical = np.zeros((len(regions), 2))
     bare_region = region[bare]
     for name in np.flatnonzero(np.bincount(bare_region) >= _FEWEST_CELLS):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fec_lib.lidar.terrain.cells import Cells, nth_lowest
+from fec_lib.lidar.terrain.cells import Cells, lowest_rows, numbered_cells
 from fec_lib.lidar.terrain.surface import neighbourhood, smooth_surface
 
 
@@ -13,13 +13,24 @@ def jittered(surface, side, size):
     return Cells.of(np.column_stack([x, y, surface(x, y)]), np.ones(side**2, bool), size)[0]
 
 
-def test_nth_lowest_is_a_sort_of_each_cell():
+def test_the_lowest_rows_are_a_sort_of_each_cell():
     rng = np.random.default_rng(0)
     xyz, usable, cell = rng.random((300, 3)), rng.random(300) < 0.7, rng.integers(20, size=300)
     rank = np.append(99, rng.integers(4, size=19))
-    rows = nth_lowest(xyz, usable, cell, rank)
+    lowest, rows = lowest_rows(xyz, usable, cell, rank)
     assert rows[0] == -1
+    assert xyz[lowest, 2].tolist() == [xyz[usable & (cell == k), 2].min() for k in range(20)]
     assert xyz[rows[1:], 2].tolist() == [np.sort(xyz[usable & (cell == k), 2])[rank[k]] for k in range(1, 20)]
+
+
+@pytest.mark.parametrize("stray", [0, 4e6])
+def test_cells_are_numbered_as_numpy_would(stray):
+    xyz = np.random.default_rng(0).uniform(-9, 9, (200, 3))
+    xyz[0] = stray
+    corners, expected = np.unique(np.floor(xyz[:, :2] / 2), axis=0, return_inverse=True)
+    cell, middles = numbered_cells(xyz, 2.0)
+    assert (cell == expected.ravel()).all()
+    assert (middles[:, :2] == 2 * corners + 1).all()
 
 
 def test_a_neighbourhood_is_a_weighted_least_squares_plane():
