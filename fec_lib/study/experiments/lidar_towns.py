@@ -11,7 +11,7 @@ import pandas as pd
 from fec_lib.errors import InputError
 from fec_lib.files import distinct_names
 from fec_lib.lidar.classes import SCORED, merged
-from fec_lib.lidar.io.folders import _tiles_below, listed, tiles_in
+from fec_lib.lidar.io.folders import listed, tiles_below, tiles_in
 from fec_lib.lidar.io.las import read_header
 from fec_lib.lidar.recipes import LidarRecipe
 from fec_lib.recipe import checked, refuse_unknown
@@ -109,7 +109,7 @@ class Towns:
     def __init__(self, folder: Path, names: Sequence[str], memo: Memo, crs: str = "") -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder; data must be a folder of LAS or LAZ tiles")
-        found = tiles_in(folder) + _tiles_below(folder)
+        found = tiles_in(folder) + tiles_below(folder)
         paths = dict(zip(distinct_names(path.stem for path in found), found, strict=True))
         refuse_unknown(names, list(paths), "town")
         self.runs: dict[str, TileRuns] = {}
