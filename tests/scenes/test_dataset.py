@@ -120,7 +120,7 @@ def test_val_is_tested_on_where_test_has_no_labels(tmp_path):
         ["train", "bus"],
         ["valid", "invalid", "unsure"],
         ["test", "control"],
-        ["train/steam", "train/diesel", "bus/red"],
+        ["train/steam", "train/diesel", "bus/red", "car"],
         ["train/red", "train/blue", "bus/red", "bus/blue", "car/red"],
         ["train_station/2019", "train_station/2020", "pier/2019", "pier/2020"],
     ],
@@ -130,8 +130,18 @@ def test_classes_that_sound_like_sides_stay_classes(tmp_path, folders):
     assert load_dataset(tmp_path).classes == sorted({folder.split("/")[0] for folder in folders})
 
 
-def test_what_may_be_a_split_or_two_classes_is_refused(tmp_path):
-    fill(tmp_path, dict.fromkeys(["train/a", "train/b", "other/a", "other/b"], 4))
+@pytest.mark.parametrize(
+    "folders",
+    [
+        "train/a train/b other/a other/b",
+        "train/a train/b submission",
+        "learn/a learn/b test/a test/b",
+        "seg_fit/x/a seg_fit/x/b seg_test/x/a seg_test/x/b",
+        "val/a val/b test/a test/b",
+    ],
+)
+def test_what_may_be_a_split_or_two_classes_is_refused(tmp_path, folders):
+    fill(tmp_path, dict.fromkeys(folders.split(), 4))
     with pytest.raises(InputError, match="may be a split or two classes"):
         load_dataset(tmp_path)
 

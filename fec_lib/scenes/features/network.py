@@ -68,7 +68,7 @@ class Network:
         except MemoryError:
             raise
         except Exception as error:  # Each kind of model fails in its own way.
-            raise InputError(f"{checkpoint.name} is not a vision backbone: {_first_line(error)}") from error
+            raise InputError(f"{checkpoint.name} is not a vision backbone: {_first_sentence(error)}") from error
 
     def tokens(self, photo: Photo) -> Output:
         """Squeeze the whole photo into a square, and run the model.
@@ -162,7 +162,7 @@ def _loading(name: str) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:  # Damaged files, unknown kinds of model and missing packages share no base.
-        raise InputError(f"{name} cannot be loaded: {_first_line(error)}") from error
+        raise InputError(f"{name} cannot be loaded: {_first_sentence(error)}") from error
     finally:
         logging.set_verbosity(verbosity)
         if had_bars:
@@ -198,5 +198,5 @@ def _noise(side: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((side, side, 3), np.float32)
 
 
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
+def _first_sentence(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0].split(". ")[0]

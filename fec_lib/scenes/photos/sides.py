@@ -10,6 +10,7 @@ from fec_lib.scenes.photos.listing import subfolders
 
 _ENDING = "[ _-]?(set|data|images)?"
 _NEVER_A_CLASS = re.compile(f"(test(ing)?|val(idation)?){_ENDING}", re.IGNORECASE)  # Unlike "valid" or "dev".
+_EITHER = "may be a split or two classes; name the sides of a split train and test, or give a CSV of photo,label"
 _CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
@@ -41,8 +42,10 @@ def find_sides(root: Path) -> Sides:
         classes = _class_folders(train)
         others = [folder for folder in folders if folder != train]
     else:
+        _refuse_unnamed_split(folders)
         others = [folder for folder in folders if _NEVER_A_CLASS.fullmatch(folder.name)]
-        others = others if len(folders) - len(others) >= 2 else []
+        if len(folders) - len(others) < 2:  # Such as "test" and "control".
+            others = []
         classes = [folder for folder in folders if folder not in others]
 
     labelled = {folder: _class_folders(folder, _names(classes)) for folder in others}
@@ -57,33 +60,44 @@ def find_sides(root: Path) -> Sides:
 
 
 def _training_folder(folders: list[Path]) -> Path | None:
+    """The training side, if the folders are a split."""
     candidates = _named("train", folders)
     if not candidates:
         return None
     train = candidates[0]
-    classes = _names(_class_folders(train))
     others = [folder for folder in folders if folder != train]
-    alike = [folder for folder in others if classes & _names(_class_folders(folder, classes))]
     sides = [folder for folder in others if any(_named(side, [folder]) for side in SIDES)]
     held_out = [folder for folder in sides if folder not in candidates]
-    is_plainly_named = _is_exactly("train", train) and any(_NEVER_A_CLASS.fullmatch(side.name) for side in sides)
+    all_are_sides, is_plain_train = sides == others, _is_exactly("train", train)
 
-    if not classes:
-        if _is_exactly("train", train) and sides == others:
+    if not _class_folders(train):
+        if is_plain_train and all_are_sides:
             raise InputError(f"{train}: no class folders inside; {LAYOUTS}")
         return None
-    if not (sides == others or is_plainly_named or set(alike) & set(held_out)):
-        if _is_exactly("train", train) and len(others) == 1 and alike:
-            raise InputError(
-                f"{train} and {alike[0].name} hold the same folders, so they may be a split or two classes; "
-                "name them train and test, or give a CSV of photo,label"
-            )
+    has_plain_test = any(_NEVER_A_CLASS.fullmatch(folder.name) for folder in others)
+    has_same_classes = any(_share_classes(train, folder) for folder in held_out)
+    if not (all_are_sides or has_same_classes or (is_plain_train and has_plain_test)):
+        if is_plain_train and len(others) == 1 and len(_class_folders(train)) > 1:
+            raise InputError(f"{train} and {others[0].name} {_EITHER}")
         return None
-    if not _is_exactly("train", train) and len(candidates) > 1:
-        if not held_out:
+    if len(candidates) > 1 and not is_plain_train:
+        if not held_out:  # Such as "train_station" and "train_interior".
             return None
         raise InputError(f"{train} and {candidates[1].name} both look like the training photos; name one of them train")
     return train
+
+
+def _refuse_unnamed_split(folders: list[Path]) -> None:
+    """A test side beside a folder with the same classes, whose name does not say that it is for training."""
+    for test in (*_named("test", folders), *_named("validation", folders)):
+        alike = [folder for folder in folders if folder != test and _share_classes(test, folder)]
+        if alike and (_NEVER_A_CLASS.fullmatch(test.name) or len(folders) == 2):
+            raise InputError(f"{test} and {alike[0].name} {_EITHER}")
+
+
+def _share_classes(one: Path, other: Path) -> bool:
+    classes = _names(_class_folders(one))
+    return bool(classes & _names(_class_folders(other, classes)))
 
 
 def _named(side: str, folders: list[Path]) -> list[Path]:

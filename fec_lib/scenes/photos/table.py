@@ -49,13 +49,14 @@ def read_table(file: Path) -> Layout:
     layout = Layout(file.parent)
     rows = _rows(file)
     sides = [_side(row, file) for row in rows]
+    if "train" not in sides:  # People often mark only the test photos.
+        sides = [side or "train" for side in sides]
     paths = [_path(row.photo, file.parent) for row in rows]
     _refuse_missing([row for row, path in zip(rows, paths) if row.label and path is None], file)
 
     entries: dict[str, set[Entry]] = {side: set() for side in SIDES}
     first: dict[Path, _Row] = {}
     for row, side, path in zip(rows, sides, paths):
-        side = side or ("" if "train" in sides else "train")  # People often mark only the test photos.
         if path is None or not row.label or not side:
             layout.skipped.append(Notice(row.photo, f"line {row.line} gives no {'split' if row.label else 'label'}"))
             continue

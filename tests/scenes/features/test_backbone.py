@@ -121,6 +121,19 @@ def test_a_transformer_gives_the_librarys_tokens(save, monkeypatch, eight_bit, b
     assert errors(overall, unit(expected[0])) < 2 * tolerance
 
 
+def test_a_gpu_is_chosen_where_there_is_one_and_computes_in_float32(save, monkeypatch):
+    from fec_lib.scenes.features import network
+
+    folder = save("vit", **SMALL, initializer_range=0.2)
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.cuda.is_available", lambda: True)
+        assert network.best_device() == "cuda"
+    monkeypatch.setattr(network, "best_device", lambda: "cpu:0")  # A stand-in that takes a GPU's path.
+    expected = plain_output(folder, 96, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225], interpolate_pos_encoding=True)
+    overall = photo_tokens(PHOTOS[0], recipe(folder, tokens_across=6, eight_bit=True)).overall
+    assert errors(overall, unit(expected[0])) < 1e-4
+
+
 def test_inner_layers_follow_the_class_token_and_the_grids_mean(save):
     folder = save("vit", **SMALL | {"num_hidden_layers": 5})
     plain, full = (photo_tokens(PHOTOS[0], recipe(folder, inner_layers=flag)) for flag in (False, True))
