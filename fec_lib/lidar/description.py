@@ -66,12 +66,6 @@ class Description:
     cubes: Cubes | None
     reserved: tuple[int, ...] = ()
 
-    def counts(self) -> "Description":  # until the notebooks have moved
-        return self
-
-    def any(self) -> bool:  # the same
-        return bool(self.table.weights.any())
-
     def features(self, recipe: LidarRecipe) -> ndarray:
         """(points, features), from 0 to 1; NaN for points that are not clustered."""
         values = self.table.values

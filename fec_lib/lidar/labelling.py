@@ -15,7 +15,7 @@ from fec_lib.errors import InputError
 from fec_lib.lidar import rules
 from fec_lib.lidar.classes import BUILDING, GROUND, LOW_VEGETATION, MEDIUM_VEGETATION, OTHER, VEGETATION
 from fec_lib.lidar.description import Cubes, Description, describe, feature_names
-from fec_lib.lidar.features import geometry, pulses
+from fec_lib.lidar.features import pulses
 from fec_lib.lidar.features.neighbours import cover
 from fec_lib.lidar.features.voxels import SIDE
 from fec_lib.lidar.io.las import read_tile, tile_from_arrays, tile_from_las
@@ -288,18 +288,3 @@ def _clear_of_the_edge(height: ndarray) -> ndarray:
     below = np.minimum(np.maximum(height, 0) / np.float32(_GROUND_EDGE), 1) ** 2
     above = np.clip((height - np.float32(_GROUND_EDGE)) / np.float32(_CLEAR_OF_GROUND - _GROUND_EDGE), 0, 1)
     return 1 - (below - above) / 2
-
-
-# Former names, until the notebooks have moved.
-FEATURES = {"pulses": pulses, "geometry": geometry}
-
-
-def class_table(description: Description, recipe: LidarRecipe, seed: int) -> Labels:
-    return label(description, recipe, seed)
-
-
-unclustered_table = label_by_rules
-
-
-def classify(description: Description, table: Labels, noise: ndarray, recipe: LidarRecipe) -> ndarray:
-    return table.classes

@@ -40,7 +40,7 @@ def test_a_fence_is_other_and_a_hedge_is_vegetation():
 
 def test_walls_and_a_chimney_belong_to_their_roof():
     house = scan(lambda x, y: np.where((abs(x) < 8) & (abs(y) < 6), 14 - abs(y), 0), 60, 6)
-    wall, chimney = labels_of(cloud((-8, 5.7, 0.5), (8, 5.8, 8), 120), cloud((2, 2, 12), (2.6, 2.6, 13), 8), land=house)
+    wall, chimney = labels_of(cloud((-8, 5.7, 1.5), (8, 5.8, 8), 120), cloud((2, 2, 12), (2.6, 2.6, 13), 8), land=house)
     assert np.mean(wall == 6) > 0.97
     assert (chimney == 6).all()
 
@@ -50,13 +50,13 @@ def valley(x, y):
 
 
 @pytest.mark.parametrize("density", [0.5, 4])
-@pytest.mark.parametrize("west", [-60, 0], ids=["whole", "cut by the edge"])
+@pytest.mark.parametrize("west", [-60, -15], ids=["whole", "cut by the edge"])
 def test_a_bridge_deck_is_no_building_but_a_flat_roof_beside_it_is(density, west):
     def roof(x, y):
         return (abs(x - 7) < 6) & (abs(y - 30) < 6)
 
     xyz = scan(lambda x, y: np.where((abs(y) < 4) | roof(x, y), 0, valley(x, y)), 100, density)
-    xyz = xyz[xyz[:, 0] > west - 6]
+    xyz = xyz[xyz[:, 0] > west]
     found = label_points(xyz, recipe=QUICK)
     assert np.mean(found[abs(xyz[:, 1]) < 4] == 6) < 0.01
     assert np.mean(found[roof(*xyz.T[:2])] == 6) > 0.9

@@ -115,21 +115,3 @@ def batches(sizes: dict[Item, int], limit: int) -> list[list[Item]]:
 def _core_rows(function: Callable[..., np.ndarray], block: tuple[int, list[np.ndarray]]) -> np.ndarray:
     n_core, arrays = block
     return function(*arrays)[:n_core].copy()
-
-
-def dilate(raster: np.ndarray, radius: int) -> np.ndarray:
-    """Maximum over a square of side 2 * radius + 1, by doubling. SciPy's would add a third to a small tile's time."""
-    out = np.pad(raster, radius, constant_values=-np.inf)
-    for _ in range(2):
-        width = 1
-        while width < 2 * radius + 1:
-            step = min(width, 2 * radius + 1 - width)
-            out = np.maximum(out[:-step], out[step:])
-            width += step
-        out = out.T
-    return out
-
-
-def erode(raster: np.ndarray, radius: int) -> np.ndarray:
-    """Minimum over a square of side 2 * radius + 1."""
-    return -dilate(-raster, radius)
