@@ -42,6 +42,11 @@ class Dataset:
         Each covers the bytes, labels and order of its side.
     skipped, duplicates : list of (file, reason)
     warnings : list of str
+
+    Examples
+    --------
+    >>> photos = load_dataset("photos")  # doctest: +SKIP
+    >>> PartsClassifier().fit(photos.train, photos.train_labels)  # doctest: +SKIP
     """
 
     name: str

@@ -58,7 +58,17 @@ def find_checkpoint(name: str, revision: str = "", check_config: Callable[[Path]
 
 
 def read_json(file: Path) -> dict[str, Any]:
-    """One of a model's JSON files, or nothing if there is none."""
+    """One of a model's JSON files, or nothing if there is none.
+
+    Parameters
+    ----------
+    file : Path
+
+    Examples
+    --------
+    >>> read_json(Path("absent.json"))
+    {}
+    """
     try:
         return dict(json.loads(file.read_bytes())) if file.is_file() else {}
     except (OSError, ValueError, TypeError) as error:

@@ -113,7 +113,19 @@ def best_device() -> str:
 
 
 def vision_config(folder: Path, name: str) -> Any:
-    """The configuration in a model's folder, if it is that of a model that the library has and that takes photos."""
+    """The configuration in a model's folder, if it is that of a model that the library has and that takes photos.
+
+    Parameters
+    ----------
+    folder : Path
+    name : str
+        What an error calls the model.
+
+    Examples
+    --------
+    >>> vision_config(find_checkpoint("dinov2").folder, "dinov2").hidden_size  # doctest: +SKIP
+    384
+    """
     kind = read_json(folder / CONFIG).get("model_type")
     if "auto_map" in read_json(folder / CONFIG) and kind not in transformers.CONFIG_MAPPING:
         raise InputError(f"{name} needs code of its own, which is never run; choose a model that transformers has")

@@ -23,6 +23,11 @@ def read_layout(path: Path, use_split: bool) -> Layout:
     Returns
     -------
     Layout
+
+    Examples
+    --------
+    >>> read_layout(Path("photos"), use_split=True).labels  # doctest: +SKIP
+    {'beach': 'Beach', 'pier': 'Pier'}
     """
     if is_table(path):
         layout = read_table(path)

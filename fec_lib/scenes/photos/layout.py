@@ -77,17 +77,47 @@ class Layout:
 
 
 def plain(name: str) -> str:
-    """A name without case, for comparing."""
+    """A name without case, for comparing.
+
+    Parameters
+    ----------
+    name : str
+
+    Examples
+    --------
+    >>> plain("Dining Room")
+    'dining room'
+    """
     return printable(name).casefold()
 
 
 def stem(name: str) -> str:
-    """A name without case or a photo's extension."""
+    """A name without case or a photo's extension.
+
+    Parameters
+    ----------
+    name : str
+
+    Examples
+    --------
+    >>> stem("Pier/IMG_1.JPG")
+    'pier/img_1'
+    """
     return PHOTO_SUFFIX.sub("", plain(name))
 
 
 def read_text(file: Path) -> str:
-    """A list or table in any of the encodings that Notepad and Excel offer."""
+    """A list or table in any of the encodings that Notepad and Excel offer.
+
+    Parameters
+    ----------
+    file : Path
+
+    Examples
+    --------
+    >>> "def read_text" in read_text(Path(__file__))
+    True
+    """
     try:
         raw = file.read_bytes()
     except OSError as error:

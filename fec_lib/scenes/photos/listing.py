@@ -74,7 +74,17 @@ def photos_below(folder: Path) -> list[Path]:
 
 
 def visible(folder: Path) -> list[Path]:
-    """The folder's own files and subfolders, sorted, but for hidden and system ones."""
+    """The folder's own files and subfolders, sorted, but for hidden and system ones.
+
+    Parameters
+    ----------
+    folder : Path
+
+    Examples
+    --------
+    >>> Path(__file__) in visible(Path(__file__).parent)
+    True
+    """
     try:
         return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
     except OSError as error:
@@ -82,7 +92,17 @@ def visible(folder: Path) -> list[Path]:
 
 
 def subfolders(folder: Path) -> list[Path]:
-    """The visible subfolders, but for links that lead back to the folder or above it."""
+    """The visible subfolders, but for links that lead back to the folder or above it.
+
+    Parameters
+    ----------
+    folder : Path
+
+    Examples
+    --------
+    >>> Path(__file__).parent in subfolders(Path(__file__).parents[1])
+    True
+    """
     if not folder.is_dir():
         return []
     real = folder.resolve()
@@ -90,10 +110,30 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file of this name is clutter that a system or an editor leaves."""
+    """Whether a file of this name is clutter that a system or an editor leaves.
+
+    Parameters
+    ----------
+    name : str
+
+    Examples
+    --------
+    >>> is_hidden("._pier.jpg"), is_hidden("Thumbs.db"), is_hidden("pier.jpg")
+    (True, True, False)
+    """
     return name.startswith(".") or name.casefold() in _SYSTEM_NAMES
 
 
 def printable(name: str) -> str:
-    """A file name with accents composed, and bytes that are not UTF-8 spelled out."""
+    """A file name with accents composed, and bytes that are not UTF-8 spelled out.
+
+    Parameters
+    ----------
+    name : str
+
+    Examples
+    --------
+    >>> printable("cafe\N{COMBINING ACUTE ACCENT}") == "café"
+    True
+    """
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))

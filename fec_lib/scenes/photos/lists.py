@@ -22,6 +22,10 @@ def apply_lists(layout: Layout, root: Path, train_list: Path | None, test_list: 
     root : Path
         The folder of classes, from which the lists name their files.
     train_list, test_list : Path or None
+
+    Examples
+    --------
+    >>> apply_lists(layout, Path("Images"), None, Path("TestImages.txt"))  # doctest: +SKIP
     """
     train = _listed(train_list, root, layout) if train_list else []
     test = _listed(test_list, root, layout) if test_list else []

@@ -34,8 +34,13 @@ def find_sides(root: Path) -> Sides:
 
     Examples
     --------
-    >>> [folder.name for folder in find_sides(Path(__file__).parents[1]).train if folder.name == "photos"]
-    ['photos']
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as root:
+    ...     for folder in ("seg_train/seg_train/bus", "seg_train/seg_train/car", "eval/bus"):
+    ...         Path(root, folder).mkdir(parents=True)
+    ...     train, test, unused = find_sides(Path(root))
+    >>> [folder.name for folder in train], [folder.name for folder in test]
+    (['bus', 'car'], ['bus'])
     """
     folders = subfolders(root)
     if train := _training_folder(folders):

@@ -45,6 +45,11 @@ def read_table(file: Path) -> Layout:
     ------
     InputError
         If a photo is missing or has two labels, or a split is not understood.
+
+    Examples
+    --------
+    >>> read_table(Path("labels.csv")).train[0].label  # doctest: +SKIP
+    'beach'
     """
     layout = Layout(file.parent)
     rows = _rows(file)

@@ -22,6 +22,12 @@ def check(path: str | os.PathLike) -> None:
     ----------
     path : path
         A folder of photos, or a CSV.
+
+    Examples
+    --------
+    >>> check("photos")  # doctest: +SKIP
+    photos: 2 classes, 160 training and 40 test photos
+    ...
     """
     dataset = _load(path, {})
     train, test = Counter(dataset.train_labels), Counter(dataset.test_labels)
@@ -54,6 +60,11 @@ def validate(path: str | os.PathLike, parameters: Mapping[str, Any]) -> list[str
     -------
     list of str
         The data set's `remarks`.
+
+    Examples
+    --------
+    >>> validate("photos", {"split": "random"})  # doctest: +SKIP
+    ['Skipped files: 1, namely pier/empty.jpg (empty file).']
     """
     dataset = _load(path, parameters)
     if chosen := {name: parameters[name] for name in ("features", "revision") if parameters.get(name) is not None}:
@@ -67,6 +78,11 @@ def remarks(dataset: Dataset) -> list[str]:
     Parameters
     ----------
     dataset : Dataset
+
+    Examples
+    --------
+    >>> remarks(load_dataset("photos"))  # doctest: +SKIP
+    ['The class pier has only 4 training photos.']
     """
     lines = dataset.warnings[:_MOST_WARNINGS]
     if len(dataset.warnings) > _MOST_WARNINGS:
