@@ -92,7 +92,7 @@ class SceneStudy:
         given = self._given = take_parameters(namespace, _DEFAULTS | own, SceneRecipe.setting_names())
         self._changes = {name: given.get(name) for name in SceneRecipe.setting_names()}
         self.seed: int = checked("seed", given["seed"], int, 0, 2**31 - 1)
-        self.recipes = look_up_all(RECIPES, given["recipes"], **self._changes)
+        self.recipes = {name: self.recipe(name) for name in look_up_all(RECIPES, given["recipes"])}
         self.main = "improved" if "improved" in self.recipes else next(iter(self.recipes))
         self._folder = project_path(given["data"]) if given["data"] else demo_scenes()
         self._memo = Cache()
@@ -172,7 +172,7 @@ class SceneStudy:
             value = Parameter(kinds.get(parameter, int), text).parse(parameter, text.strip())
             change = {parameter: value} if parameter in kinds else {}
             other = {} if change else {parameter: checked(parameter, value, int, lowest[parameter])}
-            recipes = [recipe.override(**change) for recipe in self.recipes.values()]
+            recipes = [scene_recipe(name, **self._changes | change) for name in self.recipes]
             runs[value] = self.without_test_photos(other.get("photos_per_class")), recipes, other.get("seed", self.seed)
         tables = {
             value: accuracy_table({recipe.name: evaluate(data, recipe, seed, self._memo) for recipe in recipes})

@@ -83,7 +83,7 @@ def test_awkward_images_on_both_sides_of_the_split(tmp_path, shared, capsys):
     shutil.copy(awkward[0].with_name("appledouble.jpg"), data / "train/awkward/._reference.jpg")
     # Test photos that are sure to be mistakes, so that they are drawn. The example class has no test photo.
     for i, size in enumerate([(1, 1), (3000, 20), (20, 3000)]):
-        Image.linear_gradient("L").rotate(90 * i).resize(size).save(data / f"test/a/{i}.png")
+        Image.new("RGB", size, (250, 100 * i, 0)).save(data / f"test/a/{i}.png")
     folder = scenes(data, tmp_path / "out", example_class=1)
 
     assert {file.rpartition("/")[2] for file in table(folder, "skipped").file} == unreadable

@@ -3,6 +3,7 @@ import pytest
 
 from fec_lib import InputError
 from fec_lib.scenes.evaluation import Result
+from fec_lib.scenes.recipes import scene_recipe
 from fec_lib.study.experiments.scene_study import SceneStudy, accuracy_table
 from fec_lib.study.running.parameters import begin_parameters
 
@@ -28,6 +29,11 @@ def test_overrides_reach_both_recipes_and_mark_them(study):
     assert list(changed.recipes) == ["paper"] and changed.main == "paper"
     other = changed.recipe("improved")
     assert (other.title, other.rounds, other.one_per_photo) == ("improved (modified)", 7, False)
+
+
+def test_a_backbone_gets_the_same_recipe_as_in_the_estimator(study):
+    chosen = study(recipes="improved", features="dinov2").recipes["improved"]
+    assert chosen == scene_recipe("improved", features="dinov2")
 
 
 @pytest.mark.parametrize(
