@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageOps
 
 from fec_lib.errors import InputError
 from fec_lib.scenes.crops import COLOURS, CROP, framed, in_context, opened
@@ -19,6 +19,7 @@ _PHOTO_HEIGHT = 324  # two photos then span the same width as two strips of five
 _SQUARE = 82
 _MEMBERS_BESIDE_A_WINDOW = 4
 _MEMBERS_IN_A_PAGE, _SIDE_IN_A_PAGE = 5, 56  # fewer and smaller, as a page may show hundreds of parts
+_GAP_IN_A_PAGE = 4  # pixels between them
 _FOR, _AGAINST = "#e8250c", "#0c6fe8"
 _HEAT_OPACITY = 0.8  # at the hottest place, so that the photo still shows through
 _HEAT_GAMMA = 0.8  # under 1, to bring out the warm places beside a single hot one
@@ -42,7 +43,8 @@ def every_class(model: Model, count: int) -> dict[str, list[tuple[Image.Image, s
     groups = defaultdict(list)
     for part, pictures in zip(parts, model.require_members().pictures(parts, _MEMBERS_IN_A_PAGE, _SIDE_IN_A_PAGE)):
         words = f"Rank {ranks[part]}: part {part}, weight {weights[part]:z.2f}"
-        groups[str(model.classes[model.part_labels[part]])].append((side_by_side(pictures), words))
+        spaced = [ImageOps.expand(picture, (0, 0, _GAP_IN_A_PAGE, 0), "white") for picture in pictures]
+        groups[str(model.classes[model.part_labels[part]])].append((side_by_side(spaced), words))
     return groups
 
 
