@@ -22,6 +22,7 @@ _HASHED_SIDE = 32  # Pixels of the thumbnail that `imagehash.phash` reads.
 _NEAR_BITS = 10  # Of 64. Unrelated photos differ in about 32, and a resized copy seldom in more than 6.
 _SUSPECTS = 3  # Nearest hashes whose pixels are compared, so that many blank photos cost no more than a few.
 _COMPARED_SIDE = 64  # Pixels, at most.
+_LEAST_SIDE = 4  # Pixels. With fewer, all photos of one colour look alike, so only exact copies count.
 _SHRINK, _SHRINK_RESIZED = 2, 4  # Times, at least: enough to hide JPEG's noise, and the traces of a resizing filter.
 # What resizing and saving again stay under, in levels of 255. JPEG blurs colour, so only its mean is compared.
 _SAME_BRIGHTNESS = 4  # The mean difference between pixels.
@@ -134,7 +135,9 @@ def _same_pixels(suspect: tuple[Path, Path, Image.Transpose | None]) -> bool:
     )
     shrink = _SHRINK if images[0].size == images[1].size else _SHRINK_RESIZED
     smallest = min(*images[0].size, *images[1].size)
-    side = min(_COMPARED_SIDE, max(1, smallest // shrink))
+    side = min(_COMPARED_SIDE, smallest // shrink)
+    if side < _LEAST_SIDE:
+        return False
     small = [image.resize((side, side), Image.Resampling.BILINEAR) for image in images]
     one, other = (np.asarray(image.convert("L"), np.int16) for image in small)
     differences = np.abs(one - other)

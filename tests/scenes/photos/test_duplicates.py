@@ -49,6 +49,12 @@ def test_one_small_object_or_another_colour_makes_another_photo(tmp_path, origin
     assert pictures(tmp_path, images) == [0, 1, 2, 3, 4]
 
 
+def test_a_single_pixel_is_no_copy_of_all_that_has_its_mean_colour(tmp_path):
+    ramp = Image.linear_gradient("L")
+    images = [Image.new("L", (1, 1), 128), Image.new("L", (50, 50), 128), ramp.resize((3000, 20))]
+    assert pictures(tmp_path, images) == [0, 1, 2]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["sun16", "landmarks13", "places40", "uc_merced"])
 def test_real_photos_are_not_taken_for_one_another_and_their_copies_are_found(tmp_path, shared, name):
