@@ -119,22 +119,29 @@ def _labelled_points(
     measures: list[np.ndarray],
     on_chunk: Callable[[Any], None] | None,
 ) -> Iterator[tuple[Any, np.ndarray]]:
-    """Chunk by chunk: laspy's view of the source's points, and the bytes of their copies, (n, point size)."""
+    """Chunk by chunk: the copies of the points, as laspy's view of them and as bytes, (n, point size)."""
     read = written = 0
     for chunk in reader.chunks():
         if on_chunk:
             on_chunk(chunk)
         chosen = slice(None) if keep is None else keep[read : read + len(chunk)]
-        points = laspy.PackedPointRecord(chunk.array[chosen].copy(), chunk.point_format)
         read += len(chunk)
-        if not len(points):
+        before = np.array(chunk["classification"], np.uint8)[chosen]
+        if not len(before):
             continue
-        rows = slice(written, written + len(points))
-        written += len(points)
-        before = np.array(points["classification"], np.uint8)
+        rows = slice(written, written + len(before))
+        written += len(before)
+        new = [_bytes_of(values[rows]) for values in measures]
+        data = np.hstack([_bytes_of(chunk.array)[chosen], _bytes_of(before), *new])
+        points = laspy.PackedPointRecord(
+            data[:, : chunk.array.itemsize].view(chunk.array.dtype)[:, 0], chunk.point_format
+        )
         points["classification"] = np.where(np.asarray(points["withheld"]), before, classes[rows])
-        columns = [points.array, before, *(values[rows] for values in measures)]
-        yield points, np.hstack([column.view(np.uint8).reshape(len(points), -1) for column in columns])
+        yield points, data
+
+
+def _bytes_of(values: np.ndarray) -> np.ndarray:
+    return values.view(np.uint8).reshape(len(values), -1)
 
 
 class _Target(io.FileIO):
@@ -201,7 +208,8 @@ class _Copy:
             file.check()
             ranges.add(data[:, -self._n_extra :])
             by_return += np.bincount(points["return_number"], minlength=16)
-            extremes += [[extreme(points[axis]) for axis in "XYZ"] for extreme in (np.min, np.max)]
+            xyz = np.array([points[axis] for axis in "XYZ"])
+            extremes += [xyz.min(axis=1), xyz.max(axis=1)]
         finish()
         file.check()
         self._append_extended(file)

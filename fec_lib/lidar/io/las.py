@@ -11,12 +11,9 @@ from laspy import DecompressionSelection as Layer
 from numpy.typing import ArrayLike
 
 from fec_lib.errors import InputError
-from fec_lib.lidar.io.labelled import is_labelled_copy, write_labelled
 from fec_lib.lidar.io.reader import OpenFile, opened
 from fec_lib.lidar.io.tile import MAX_EXTENT, Tile
 from fec_lib.lidar.io.units import Units, read_units, with_true_scale
-
-__all__ = ["MAX_POINTS", "Tile", "is_labelled_copy", "read_header", "read_tile", "write_labelled"]
 
 MAX_POINTS = 200_000_000
 

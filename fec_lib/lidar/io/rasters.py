@@ -92,9 +92,3 @@ def writing_raster(path: Path, grid: Grid, units: Units, kind: Kind, description
             draft, path, "COG", compress="deflate", level=1, bigtiff="if_safer", num_threads="all_cpus", **options
         )
     draft.unlink()
-
-
-def __getattr__(name: str) -> Any:
-    from fec_lib.lidar.products import top_view
-
-    return getattr(top_view, name) if name == "TopView" else object.__getattribute__(object, name)

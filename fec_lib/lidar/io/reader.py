@@ -1,8 +1,10 @@
 """Opening a LAS or LAZ file. Whatever is wrong with it comes out as one `InputError` that names it."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,7 +14,7 @@ import lazrs
 from laspy.vlrs.known import vlr_factory
 
 from fec_lib.errors import InputError
-from fec_lib.lidar.io.layout import LASZIP, FileParts, Header, packed_front, read_layout
+from fec_lib.lidar.io.layout import LASZIP, FileParts, Header, LasRecord, packed_front, read_layout
 
 CHUNK = 1_000_000  # points decoded at a time
 EVERYTHING = laspy.DecompressionSelection.all()
@@ -21,7 +23,11 @@ _PROJECTION_USERS = (b"LASF_Projection", b"liblas")
 _UNCHUNKED, _LAYERED = 1, 3  # LAZ compressors: of LASzip 1, and of point formats 6 to 10
 _CODER_SLACK = 8  # bytes at the end of a LAZ chunk; without them its last point cannot be decoded
 _OUT_OF_MEMORY = ("bad_alloc", "ThreadPoolBuildError", "memory allocation")  # in the words of C++ and Rust
+_ROOM = 256 << 20  # bytes of decoded points that may wait for their copy to be written
 _TO_LAS = "convert it with `pdal translate points.txt points.laz` (its first line must be X,Y,Z) or LAStools' txt2las"
+
+
+_rooms: list[dict[tuple[Any, ...], list[Any]]] = []  # one for each open `decoding_once`
 
 
 class OpenFile:
@@ -33,6 +39,7 @@ class OpenFile:
         Its parts as bytes.
     header : laspy.LasHeader
         With the records of its CRS. To laspy, a point's extra bytes are plain bytes, whatever describes them.
+        It is shared, and must not be changed.
     """
 
     def __init__(self, file: BinaryIO) -> None:
@@ -47,6 +54,30 @@ class OpenFile:
 
     def chunks(self, wanted: laspy.DecompressionSelection = EVERYTHING, limit: int | None = None) -> Iterator[Any]:
         """The points, or the first `limit`, as laspy's records. Attributes that are not `wanted` may be rubbish."""
+        room, key = _rooms[-1] if _rooms else None, self._identity()
+        size = self.header.point_count * self.header.point_format.size
+        if room is None or limit or not self.header.are_points_compressed:
+            yield from self._decoded(wanted, limit)
+        elif key in room:
+            yield from room.pop(key) if wanted == EVERYTHING else room[key]
+        elif wanted != EVERYTHING and size + sum(size for *_, size in list(room)) <= _ROOM:
+            chunks = list(self._decoded(EVERYTHING))
+            room[key] = chunks
+            yield from chunks
+        else:
+            yield from self._decoded(wanted)
+
+    def _identity(self) -> tuple[object, ...]:
+        """The same for as long as the file is unchanged. It ends with the size of its decoded points."""
+        status = os.fstat(self.file.fileno())
+        return (
+            self.file.name,
+            status.st_mtime_ns,
+            status.st_size,
+            self.header.point_count * self.header.point_format.size,
+        )
+
+    def _decoded(self, wanted: laspy.DecompressionSelection, limit: int | None = None) -> Iterator[Any]:
         header, total = self.header, min(self.header.point_count, limit or self.header.point_count)
         self.file.seek(header.offset_to_point_data)
         with _decoding():
@@ -140,6 +171,19 @@ def opened(path: str | PathLike[str]) -> Iterator[OpenFile]:
         raise InputError(f"{path}: {error}") from None
 
 
+@contextmanager
+def decoding_once() -> Iterator[None]:
+    """In this block, the points of LAZ files that are read wait in memory to be copied, as far as there is room.
+
+    That saves decoding them again, which is a tenth of the time of labelling.
+    """
+    _rooms.append({})
+    try:
+        yield
+    finally:
+        _rooms.pop()
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether an error of lazrs or LASzip, which have types of their own, means that memory ran out."""
     return isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY)
@@ -172,11 +216,17 @@ def _check_signature(start: bytes) -> None:
 
 
 def _laspy_header(file: BinaryIO, layout: FileParts) -> laspy.LasHeader:
-    header = laspy.LasHeader.read_from(io.BytesIO(packed_front(Header(bytes(layout.header.data)), [])))
-    header.offset_to_point_data = layout.header["points_start"]
-    header.point_count = header.point_count or layout.header["legacy_count"]
     extended = [record.loaded(file) for record in layout.extended if record.user in _PROJECTION_USERS]
-    for record in [*layout.records, *extended]:
-        if record.user in _PROJECTION_USERS or record.kind == LASZIP:
-            header.vlrs.append(vlr_factory(laspy.VLR(record.user.decode(), record.number, "", record.data)))
+    needed = (one for one in [*layout.records, *extended] if one.user in _PROJECTION_USERS or one.kind == LASZIP)
+    return _interpreted(bytes(layout.header.data), tuple(needed))
+
+
+@lru_cache(1024)  # a tile is opened several times, and for a small one this is a third of the work
+def _interpreted(fixed: bytes, records: tuple[LasRecord, ...]) -> laspy.LasHeader:
+    fields = Header(fixed)
+    header = laspy.LasHeader.read_from(io.BytesIO(packed_front(Header(fixed), [])))
+    header.offset_to_point_data = fields["points_start"]
+    header.point_count = header.point_count or fields["legacy_count"]
+    for record in records:
+        header.vlrs.append(vlr_factory(laspy.VLR(record.user.decode(), record.number, "", record.data)))
     return header

@@ -61,12 +61,6 @@ class Tile:
         noise = (self.classes == NOISE[0]) | (self.classes == NOISE[1])
         return noise if self.withheld is None else noise | self.withheld
 
-    noise = ignored
-
-    def classes_of_noise(self) -> np.ndarray:
-        """The class of flagged noise and 0 elsewhere: all that labelling may know of the input's classes."""
-        return self.classes * self.noise
-
     def spacing(self) -> float:
         """Typical metres between pulses."""
         last = ~self.early & ~self.ignored

@@ -14,8 +14,8 @@ from matplotlib.colors import LightSource, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
-from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from fec_lib.lidar.plots.maps import scale_bar
 
 _MOST_PIXELS = 1200  # along a side: about what a page shows
 _WIDTH, _TALLEST = 10.0, 9.0  # inches
@@ -117,9 +117,5 @@ def _map_axes(extent: Sequence[float], to_metres: Sequence[float], size: float =
     axes.locator_params(nbins=4)
     axes.tick_params(labelsize=8)
     axes.grid(False)
-    metres = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, 0.7 * (east - west) * to_metres[0])[1]
-    bar = AnchoredSizeBar(
-        axes.transData, metres / to_metres[0], f"{metres:g} m", "lower left", size_vertical=(north - south) / 200
-    )
-    axes.add_artist(bar)
+    scale_bar(axes, extent, to_metres[0])
     return figure, axes

@@ -11,8 +11,6 @@ from fec_lib.lidar.products.elevation import default_resolution, rasters_of
 from fec_lib.lidar.products.pixels import Grid
 from fec_lib.lidar.products.points import SurveyPoints, enclosing, park
 
-_ON_THE_GROUND = 0.1  # metres; without classes, points this close to the terrain stand for it
-
 
 class TopView:
     """A grid over every real point of a tile. Each pixel shows its highest point.
@@ -53,9 +51,8 @@ class TopView:
         """One value per point as a raster, NaN where a pixel is empty."""
         return np.where(self._point >= 0, values[self._point], np.nan).astype(np.float32)
 
-    def terrain(self, tile: Tile, height: np.ndarray, ground: np.ndarray | None = None) -> np.ndarray:
+    def terrain(self, tile: Tile, height: np.ndarray, ground: np.ndarray) -> np.ndarray:
         """The terrain in metres as `fec-study map` makes it, from the points that the mask `ground` marks."""
-        ground = np.abs(height) < _ON_THE_GROUND if ground is None else ground
         raster = np.full(self.grid.shape, np.nan, np.float32)
         if parked := park(tile, np.where(ground, GROUND, OTHER), height):
             for block in rasters_of(SurveyPoints([parked]), self.grid):
@@ -64,7 +61,5 @@ class TopView:
 
     def write(self, path: Path, raster: np.ndarray, kind: Kind) -> None:
         """Save a raster of metres or of classes as a GeoTIFF, as `writing_raster` does."""
-        if not isinstance(kind, str):
-            kind = "classes" if kind else "elevation" if path.stem == "terrain" else "height"
         with writing_raster(path, self.grid, self.units, kind) as file:
             file.put(self.grid, raster)

@@ -16,12 +16,13 @@ from fec_lib.errors import InputError
 from fec_lib.files import FOREIGN, OutputFolder, distinct_names, scratch
 from fec_lib.lidar.io.folders import find_tiles, left_out, listed
 from fec_lib.lidar.io.labelled import is_labelled_copy, write_labelled
+from fec_lib.lidar.io.reader import decoding_once
 from fec_lib.lidar.io.units import given_units
 from fec_lib.lidar.labelling import Labels
 from fec_lib.lidar.recipes import RECIPES
 from fec_lib.lidar.survey import Outcome, label_tiles
 from fec_lib.parallel import use_cluster
-from fec_lib.study.commands.check_tiles import check, class_shares, facts, subset, validate  # noqa: F401
+from fec_lib.study.commands.check_tiles import class_shares
 
 Also = Callable[[Path, Labels, list[Any]], None]
 
@@ -109,7 +110,7 @@ class LabelledCopies:
         """
         self._folder.prepare()
         given = {tile.absolute(): tile for tile in self.places}  # a cluster's workers have their own working folders
-        with scratch(self._folder.path) as drafting, scratch(self._folder.path) as waiting:
+        with scratch(self._folder.path) as drafting, scratch(self._folder.path) as waiting, decoding_once():
             drafts = {tile: drafting / f"{number}.laz" for number, tile in enumerate(given)}
             write = partial(_write, drafts, self.crs, also)
             examples = self.examples and self.examples.absolute()

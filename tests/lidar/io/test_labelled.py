@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fec_lib.lidar.io.labelled import write_labelled
-from fec_lib.lidar.io.las import read_header
+from fec_lib.lidar.io.las import read_header, read_tile
+from fec_lib.lidar.io.reader import decoding_once
 
 N = 120
 BACKENDS = laspy.LazBackend.Laszip, laspy.LazBackend.Lazrs
@@ -91,6 +92,21 @@ def test_a_subset_in_chunks_and_a_second_labelling(tmp_path, monkeypatch):
     assert np.array_equal(twice.xyz, once.xyz[keep])
     assert np.array_equal(twice.input_class_2, np.array(once.classification)[keep])
     assert (np.min(twice.confidence), np.max(twice.confidence_2)) == (1, 0)
+
+
+def test_points_that_waited_in_memory_give_the_same_copy_unless_the_file_changed(tmp_path):
+    las_file(tmp_path / "in.las", "1.4", 7, extra=3)
+    source, classes = tmp_path / "out.laz", np.full(N, 2)
+    labelled(tmp_path)
+    write_labelled(source, tmp_path / "plain.laz", classes)
+    with decoding_once():
+        read_tile(source)
+        write_labelled(source, tmp_path / "waited.laz", classes)
+        read_tile(source)
+        las_file(tmp_path / "in.las", "1.4", 7, extra=3, seed=9)
+        changed = labelled(tmp_path)
+        assert np.array_equal(read_tile(source).xyz, changed.xyz)
+    assert (tmp_path / "waited.laz").read_bytes() == (tmp_path / "plain.laz").read_bytes()
 
 
 def test_descriptions_stay_and_ranges_are_true(tmp_path):
