@@ -33,8 +33,8 @@ print(100 * np.mean([np.mean(answers[truth == label] == label) for label in set(
 PEERS: dict[str, list[tuple[str, str, dict[str, str]]]] = {
     "hog": [("Fisher vectors", "fisher_vectors.py", {})],
     "dinov2": [
-        ("probe, 256 tokens like ours", "dinov2_probe.py", {"SIDE": "224"}),
-        ("probe, 144 tokens", "dinov2_probe.py", {"SIDE": "168"}),
+        ("probe, 256 tokens", "dinov2_probe.py", {"SIDE": "224"}),
+        ("probe, 144 tokens like ours", "dinov2_probe.py", {"SIDE": "168"}),
     ],
 }
 _BACKBONE_SETS = ("places40", "uc_merced")  # on the others every backbone is near 100%
