@@ -28,7 +28,7 @@ _INTENSITY_UNIT = 16  # so that a 16-bit intensity fits a 16-bit float
 
 @dataclass(frozen=True)
 class Cubes:
-    """Where the rows of the improved features are: `xyz`, `height` and `step` in metres, and their `settled` class or 0."""
+    """The improved features' cubes: `xyz`, `height` and `step` in metres, and their `settled` class or 0."""
 
     xyz: ndarray
     height: ndarray
