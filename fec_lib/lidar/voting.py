@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy import ndarray
@@ -12,6 +13,7 @@ from fec_lib.lidar.boosting import BASES, Ensemble, boost, nearest_centre
 from fec_lib.lidar.classes import BUILDING, GROUND, VEGETATION
 from fec_lib.lidar.features import geometry, pulses
 from fec_lib.lidar.recipes import LidarRecipe
+from fec_lib.parallel import spread
 
 _SAMPLE = 3000  # rows that are clustered
 _POOL = 20_000  # cubes that stand for a survey and name its clusters, and as many again for each class of examples
@@ -159,6 +161,11 @@ def cluster_pool(pool: Pool, recipe: LidarRecipe, seed: int) -> Clustering:
     """
     if not len(pool.keys):
         raise InputError("there is nothing to cluster: every point is ground or noise")
+    # As one job, which has a single BLAS thread: more would only wait for each other on matrices this small.
+    return spread(partial(_clustered, pool, recipe), [seed])[0]
+
+
+def _clustered(pool: Pool, recipe: LidarRecipe, seed: int) -> Clustering:
     build = _by_signatures if recipe.lidar_features == "pulses" else _by_members
     found, drawn = build(pool, recipe, seed)
     return replace(found, sample_classes=found.classes[found.chances(pool.values[drawn]).argmax(axis=1)])
