@@ -17,8 +17,9 @@ FIELDS = {"height_m": float, "crown_diameter_m": float, "crown_area_m2": float}
 _FINEST_PIXEL = 0.5  # metres; a finer canopy shows branches, not trees
 _LEAST_HEIGHT = 3.0  # metres; lower peaks are shrubs and hedges
 _LEAST_CROWN = 3.0  # square metres; smaller ones are poles, or bits of a wall
-_BLUR = 0.5  # metres; smooths twigs away
-_WINDOW, _WINDOW_PER_METRE = 1.0, 0.04  # a peak is the highest within 1 m plus 4% of its height: tall trees are wide
+_BLUR = 0.3  # metres; smooths twigs away
+_WINDOW = 0.5  # metres; a peak is the highest place this far around
+_REACH, _REACH_PER_METRE = 1.0, 0.2  # a top claims the peaks within 1 m plus 20% of its height: tall trees are wide
 _CROWN_BASE = 0.4  # of a tree's height; lower leaves beside it are undergrowth
 _MARGIN = 20.0  # metres; the widest crown's radius
 
@@ -77,14 +78,14 @@ def _block_trees(spacing: float, margin: int, points: np.ndarray, grid: Grid) ->
 
 
 def _peaks(smooth: np.ndarray, pixel: float) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels that are highest within a circle that grows with their height. Of equal ones, the first counts."""
-    rows, columns = np.nonzero((smooth >= _LEAST_HEIGHT) & (smooth == ndimage.maximum_filter(smooth, 3)))
-    height = smooth[rows, columns]
-    radius = np.clip((_WINDOW + _WINDOW_PER_METRE * height) / pixel, 1.5, _MARGIN / 2 / pixel + 1.5)
-    reach = int(radius.max(initial=0))
-    padded, is_peak = np.pad(smooth, reach), np.ones(len(rows), bool)
-    for down, right in np.ndindex(2 * reach + 1, 2 * reach + 1):
-        other = padded[rows + down, columns + right]
-        beaten = other >= height if (down, right) < (reach, reach) else other > height
-        is_peak &= ~beaten | (np.hypot(down - reach, right - reach) > radius)
-    return rows[is_peak], columns[is_peak]
+    """The local maxima, without those that are boughs: a higher peak is nearer than its crown is wide."""
+    window = 2 * max(round(_WINDOW / pixel), 1) + 1
+    rows, columns = np.nonzero((smooth >= _LEAST_HEIGHT) & (smooth == ndimage.maximum_filter(smooth, window)))
+    order = np.argsort(-smooth[rows, columns], kind="stable")
+    rows, columns = rows[order], columns[order]
+    places = shapely.points(columns * pixel, rows * pixel)
+    reach = np.minimum(_REACH + _REACH_PER_METRE * smooth[rows, columns], _MARGIN / 2)
+    peak, near = shapely.STRtree(places).query(places, "dwithin", reach)
+    is_top = np.ones(len(rows), bool)
+    is_top[near[near > peak]] = False  # they are in order of height
+    return rows[is_top], columns[is_top]
