@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fec_lib.parallel import spread
 from fec_lib.scenes import scoring
@@ -131,12 +132,14 @@ def best_distinct(scores: np.ndarray, members: np.ndarray, count: int, max_overl
     ranked = np.argsort(-scores, kind="stable")
     members = members[ranked]
     most_shared = max_overlap * (members >= 0).sum(1)
+    rows, places = np.nonzero(members >= 0)
+    clusters_of = csr_array((np.ones(len(rows), bool), (members[rows, places], rows)))  # a row for each patch
     is_open, is_chosen = np.ones(len(ranked), bool), np.zeros(len(ranked), bool)
     while is_open.any() and is_chosen.sum() < count:
         best = is_open.argmax()
         is_chosen[best], is_open[best] = True, False
-        shared = np.isin(members[is_open], members[best][members[best] >= 0], kind="table").sum(1)
-        is_open[is_open] = shared <= most_shared[is_open]
+        patches = members[best][members[best] >= 0]
+        is_open &= np.bincount(clusters_of[patches].indices, minlength=len(ranked)) <= most_shared
     return np.concatenate([ranked[is_chosen], ranked[~is_chosen]])[:count]
 
 
