@@ -17,11 +17,11 @@ from fec_lib.lidar.terrain.surface import neighbourhood, smooth_surface
 _RADII = (1, 2, 3, 4, 6, 8, 10, 14)  # cells
 _WIDEST_OPENING = 18.0  # metres of radius; wider roofs are found by their walls
 _BUMP = 0.15  # metres that ground may fall from one opening to the next
-_WEAR = 0.13  # and this much more for each metre of radius, as wide windows wear hilltops down
+_WEAR = 0.12  # and this much more for each metre of radius, as wide windows wear hilltops down
 _STOREY = 2.0  # metres; what falls by more at once is a building or a tree
 _HILL_SLOPE = 0.7  # where radii are passed over, a hill of this slope has worn down meanwhile
 _TREND_CELL = 16.0  # metres; the lie of the land is taken at about the size of a house plot
-_TERRACE = 1.5  # metres by which the brink of a terrace may stand out of the lie of the land
+_TERRACE = 1.4  # metres by which the brink of a terrace may stand out of the lie of the land
 
 # Following the surface
 _REACH = 4  # cells within which neighbours are sought
@@ -31,7 +31,7 @@ _LEVEL_NEIGHBOURS = 3  # a cell that is level with this many is the rim of a ter
 _ABOVE = 0.25  # metres that a cell may lie above the plane of the ground beside it, and join that ground
 _BELOW = 1.0  # and below it
 _SLACK_PER_RISE = 0.4  # both limits widen by this share of the plane's rise across a cell
-_MOST_MISFIT = 3.0  # metres; where nothing grows they also widen by the plane's misfit, up to this
+_MOST_MISFIT = 2.0  # metres; where nothing grows they also widen by the plane's misfit, up to this
 _STEEPEST = 4.0  # growing up a steeper slope would be climbing a wall
 _BRINK_SLOPE = 0.6  # ground that falls away more steeply from a cell is the foot of its cliff
 _BRINK_MISFIT = 0.3  # metres per metre of cell; rougher ground behind a brink predicts nothing
@@ -52,16 +52,13 @@ def bare_earth(cells: Cells, foliage: ndarray) -> ndarray:
     ground, fall, sudden_fall = _open(relief, size)
     ground |= first_guess & (fall < _TERRACE)
     ground &= ~halls
-    for _ in range(2):  # a lower roof shows once the higher one beside it has gone
-        roofs = walled_in(z, relief, ground, size)
-        ground &= ~roofs
-        if not roofs.any():
-            break
+    ground &= ~walled_in(z, relief, ground, size)
 
     towering = np.minimum(sudden_fall, first_sudden_fall) > _STOREY + size
     _drop_spikes(cells, ground)
     _grow(cells, ground, towering, bare=foliage == 0)
-    return ground
+    # A low roof may show only now: the higher one beside it has gone, and it has grown out to its walls.
+    return ground & ~walled_in(z, relief, ground, size)
 
 
 def _open(z: ndarray, size: float) -> tuple[ndarray, ndarray, ndarray]:
