@@ -80,7 +80,9 @@ class TownsStudy:
 
 
 class Towns:
-    """The tiles under a folder whose references have ground, vegetation and building: the largest of each place.
+    """The tiles under a folder that can test the paper: the largest of each place.
+
+    A tile needs first and last pulses, and a reference with ground, vegetation and building.
 
     Parameters
     ----------
@@ -120,7 +122,7 @@ class Towns:
             except InputError as error:
                 self.left_out[name] = str(error).replace(f"{folder}{os.sep}", "")
                 continue
-            reason = _missing_classes(runs) or ("" if names else self._repeats(runs))
+            reason = _unsuitable(runs) or ("" if names else self._repeats(runs))
             if reason:
                 self.left_out[name] = reason
             else:
@@ -152,7 +154,9 @@ def _point_count(path: Path, crs: str) -> int:
         return 0
 
 
-def _missing_classes(runs: TileRuns) -> str:
+def _unsuitable(runs: TileRuns) -> str:
     truth = merged(runs.reference)
     missing = [name for code, name in SCORED.items() if np.mean(truth == code) < _RAREST_CLASS]
-    return f"its reference has no {' or '.join(missing)}" if missing else ""
+    if missing:
+        return f"its reference has no {' or '.join(missing)}"
+    return "" if runs.tile.early.any() else "it has no first and last pulses, which the paper's features compare"

@@ -34,7 +34,7 @@ def test_files_for_a_gis_are_in_the_inputs_crs_and_units(tmp_path):
     roofs, sampled = written.xyz[truth == 6][::20], {}
     for name in ("labels", "terrain", "height"):
         with rasterio.open(tmp_path / f"{name}.tif") as raster:
-            assert raster.crs.to_epsg() == 2263
+            assert CRS(raster.crs.to_wkt()).to_2d().to_epsg() == 2263
             sampled[name] = np.ravel(list(raster.sample(roofs[:, :2])))
     assert np.mean(sampled["labels"] == 6) > 0.9
     assert sampled["terrain"] == pytest.approx(100 / US_FOOT + 0.1 * (roofs[:, 0] - 990_000), abs=1)
