@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,12 @@ def writing_to(path: Path) -> Iterator[None]:
         _probe(path)
         raise FecError(f"{path.name} could not be written, perhaps because the disk is full ({cause})") from None
     _probe(path)
+
+
+def require_room(folder: Path, n_bytes: int) -> None:
+    """Raise the error of a full disk before GDAL meets it, as its TIFF library would print many lines of its own."""
+    if shutil.disk_usage(folder).free < n_bytes + _PROBE:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def _probe(path: Path) -> None:

@@ -12,7 +12,7 @@ from rasterio.transform import Affine
 from rasterio.windows import Window
 
 from fec_lib.lidar.classes import BRIDGE, COLOURS, WATER
-from fec_lib.lidar.io.disk import writing_to
+from fec_lib.lidar.io.disk import require_room, writing_to
 from fec_lib.lidar.io.units import Units, unit_name
 from fec_lib.lidar.products.pixels import Grid
 
@@ -22,6 +22,7 @@ Kind = Literal["elevation", "height", "classes"]
 _PALETTE = {WATER: "#74add1", BRIDGE: "#8c8c8c"} | COLOURS
 _UNKNOWN_CLASS = "#b0b0b0"
 _CACHE = 128  # megabytes; GDAL would take a twentieth of the machine's memory
+_SHARING_CACHE = 4  # rasters that are written side by side
 _STEP = 1 / 1024  # of the height unit; rounding to it makes a file half as large
 _GDAL_UNITS = {"metres": "metre", "feet": "foot", "US survey feet": "US survey foot"}
 
@@ -31,6 +32,7 @@ class RasterFile:
 
     def __init__(self, dataset: Any, grid: Grid, units: Units, kind: Kind) -> None:
         self._dataset, self._grid, self._kind = dataset, grid, kind
+        self._written = 0  # bytes, some of which still wait in the cache
         self._metres = units.to_metres[2] if kind == "elevation" else units.z
 
     def put(self, part: Grid, values: np.ndarray) -> None:
@@ -39,6 +41,8 @@ class RasterFile:
             stored = np.nan_to_num(values).astype(np.uint8)
         else:
             stored = (np.rint(values / np.float32(self._metres * _STEP)) * np.float32(_STEP)).astype(np.float32)
+        self._written += stored.nbytes
+        require_room(Path(self._dataset.name).parent, min(_SHARING_CACHE * self._written, _CACHE << 20))
         self._dataset.write(stored, 1, window=Window.from_slices(*self._grid.window(part)))
 
 
@@ -87,6 +91,7 @@ def writing_raster(path: Path, grid: Grid, units: Units, kind: Kind, description
                 if kind == "elevation" and units.vertical:
                     dataset.update_tags(VERTICAL_CRS=units.vertical.name)
             yield RasterFile(dataset, grid, units, kind)
+        require_room(path.parent, draft.stat().st_size)
         options = {"resampling": "nearest"} if is_classes else {"resampling": "average", "predictor": "yes"}
         rasterio.shutil.copy(
             draft, path, "COG", compress="deflate", level=1, bigtiff="if_safer", num_threads="all_cpus", **options

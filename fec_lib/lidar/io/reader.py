@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import laspy
 import lazrs
@@ -27,7 +27,13 @@ _ROOM = 256 << 20  # bytes of decoded points that may wait for their copy to be 
 _TO_LAS = "convert it with `pdal translate points.txt points.laz` (its first line must be X,Y,Z) or LAStools' txt2las"
 
 
-_rooms: list[dict[tuple[Any, ...], list[Any]]] = []  # one for each open `decoding_once`
+class _Version(NamedTuple):
+    path: str
+    modified: int
+    decoded_bytes: int
+
+
+_rooms: list[dict[_Version, list[Any]]] = []  # one for each open `decoding_once`
 
 
 class OpenFile:
@@ -54,28 +60,15 @@ class OpenFile:
 
     def chunks(self, wanted: laspy.DecompressionSelection = EVERYTHING, limit: int | None = None) -> Iterator[Any]:
         """The points, or the first `limit`, as laspy's records. Attributes that are not `wanted` may be rubbish."""
-        room, key = _rooms[-1] if _rooms else None, self._identity()
-        size = self.header.point_count * self.header.point_format.size
-        if room is None or limit or not self.header.are_points_compressed:
-            yield from self._decoded(wanted, limit)
-        elif key in room:
-            yield from room.pop(key) if wanted == EVERYTHING else room[key]
-        elif wanted != EVERYTHING and size + sum(size for *_, size in list(room)) <= _ROOM:
-            chunks = list(self._decoded(EVERYTHING))
-            room[key] = chunks
-            yield from chunks
-        else:
-            yield from self._decoded(wanted)
-
-    def _identity(self) -> tuple[object, ...]:
-        """The same for as long as the file is unchanged. It ends with the size of its decoded points."""
-        status = os.fstat(self.file.fileno())
-        return (
-            self.file.name,
-            status.st_mtime_ns,
-            status.st_size,
-            self.header.point_count * self.header.point_format.size,
-        )
+        if not _rooms or limit or not self.header.are_points_compressed:
+            return self._decoded(wanted, limit)
+        room, status = _rooms[-1], os.fstat(self.file.fileno())
+        key = _Version(self.file.name, status.st_mtime_ns, self.header.point_count * self.header.point_format.size)
+        if wanted == EVERYTHING:  # for the copy, after which they are not needed again
+            return iter(room.pop(key, None) or self._decoded(wanted))
+        if key not in room and sum(other.decoded_bytes for other in [key, *room.copy()]) <= _ROOM:
+            room[key] = list(self._decoded(EVERYTHING))
+        return iter(room.get(key) or self._decoded(wanted))
 
     def _decoded(self, wanted: laspy.DecompressionSelection, limit: int | None = None) -> Iterator[Any]:
         header, total = self.header, min(self.header.point_count, limit or self.header.point_count)

@@ -21,6 +21,7 @@ _RESOLUTIONS = (0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0)  # metres
 _PIXEL_SPACINGS = 1.1  # a default pixel is at least this many pulse spacings wide, so that most have a point
 _SWEEPS = 4
 _MARGIN = 2 * _SWEEPS + 4  # cells of the overview around a block: further than any value reaches
+_WIDEST_MARGIN = 64.0  # metres; it bounds a block's points where pixels are large, and hardly any is empty
 _REACH = 2.5  # pulse spacings; an empty pixel this close to a point shows that point
 _WIDEST_SPACING = 3.0  # metres; fewer points in a dense survey are a void with a few strays
 _PIT = 1.0  # metres across; a narrower dip in the canopy is a pulse that slipped between the leaves
@@ -79,12 +80,9 @@ def rasters_of(survey: SurveyPoints, grid: Grid, gaps: Sequence[np.ndarray] = ()
     spacing = survey.spacing()
     factor = coarseness(grid, spacing)
     overview = overview_of(survey, grid.coarser(factor), gaps)
-    blocks = [
-        block
-        for block in survey.blocks(grid, factor)
-        if overview.inside[overview.grid.window(block.coarser(factor))].any()
-    ]
-    windows = [block.padded(_MARGIN * factor) for block in blocks]
+    every = grid.blocks(max(survey.block_side(grid.pixel), factor), [survey.bounds()])
+    blocks = [block for block in every if overview.inside[overview.grid.window(block.coarser(factor))].any()]
+    windows = [block.padded(_margin(overview) * factor) for block in blocks]
     overviews = (overview.on(window.coarser(factor)) for window in windows)
     yield from survey.each(partial(_block_rasters, spacing, grid), windows, overviews)
 
@@ -107,9 +105,14 @@ def canopy(
     return np.maximum(tops, ndimage.median_filter(tops, size=3))  # a pit is then a single pixel
 
 
+def _margin(overview: Overview) -> int:
+    """In the overview's cells."""
+    return int(np.clip(_WIDEST_MARGIN / overview.grid.pixel, 2, _MARGIN))
+
+
 def _block_rasters(spacing: float, whole: Grid, points: np.ndarray, grid: Grid, overview: Overview) -> Rasters:
     factor = round(overview.grid.pixel / grid.pixel)
-    margin = _MARGIN * factor
+    margin = _margin(overview) * factor
     index = grid.index(points["x"], points["y"])
     beyond = whole.cut(np.broadcast_to(False, whole.shape), grid, outside=True)
     inside = _inside((grid.total(index) > 0) | beyond, overview, factor)  # a full tile fills its grid to the rim

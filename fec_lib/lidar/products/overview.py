@@ -74,7 +74,7 @@ def is_terrain(points: np.ndarray) -> np.ndarray:
 def overview_of(survey: SurveyPoints, grid: Grid, gaps: Sequence[np.ndarray] = ()) -> Overview:
     """Survey the points on the coarse `grid`. `gaps` are the bounds of tiles that failed, and stay outside."""
     ground, lowest = np.full((2, *grid.shape), np.nan, np.float32)
-    blocks = [block for block in survey.blocks(grid) if survey.near(block).tiles]
+    blocks = survey.windows(grid)
     for block, found in zip(blocks, survey.each(_ground_and_lowest, blocks), strict=True):
         ground[grid.window(block)], lowest[grid.window(block)] = found
     occupied = np.isfinite(lowest)

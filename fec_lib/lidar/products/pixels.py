@@ -1,7 +1,8 @@
 """North-up grids of square pixels, and what points amount to in each pixel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from rasterio.transform import Affine
@@ -103,11 +104,15 @@ class Grid:
             values[rows != nearest_rows] = values[:, columns != nearest_columns] = outside
         return values
 
-    def blocks(self, side: int) -> Iterator["Grid"]:
-        """The grid in squares of `side` pixels, row by row. Those at the far edges are smaller."""
-        for row in range(0, self.shape[0], side):
-            for column in range(0, self.shape[1], side):
-                yield self.part(row, column, (min(side, self.shape[0] - row), min(side, self.shape[1] - column)))
+    def blocks(self, side: int, boxes: Iterable[np.ndarray]) -> list["Grid"]:
+        """The grid in squares of `side` pixels, row by row: those that touch any of `boxes`, which are bounds."""
+        height, width = self.shape
+        corners: set[tuple[int, int]] = set()
+        for box in boxes:
+            (bottom, top), (left, right) = (place.clip(0).astype(int).tolist() for place in self.place(*box.T))
+            rows = range(top // side * side, min(bottom + 1, height), side)
+            corners.update(product(rows, range(left // side * side, min(right + 1, width), side)))
+        return [self.part(r, c, (min(side, height - r), min(side, width - c))) for r, c in sorted(corners)]
 
     def total(self, index: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """A raster of the sum of `values`, or of the number of points, from each point's `index`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,7 +29,7 @@ _TYPICAL = 0.6  # quantile of the cells' pulses; above the median, as the cells 
 _LEAST_SPARSE_CELLS = 16  # fewer are a pond, or a dark roof
 _BLOCK_POINTS = 600_000  # pulses in a block, roughly; it bounds the memory of each core
 _LARGEST_BLOCK = 1024  # pixels a side
-_BLOCKS_IN_FLIGHT = 16
+_BLOCKS_IN_FLIGHT = 8  # each may take a quarter of a gigabyte
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,8 @@ class SurveyPoints:
     def near(self, grid: Grid) -> "SurveyPoints":
         """The tiles that may have points on `grid`."""
         low, high = grid.bounds
-        overlapping = (tile for tile in self.tiles if (tile.bounds[0] <= high).all() and (tile.bounds[1] >= low).all())
+        overlaps = ((self._boxes[:, 0] <= high) & (self._boxes[:, 1] >= low)).all(axis=1)
+        overlapping = (self.tiles[row] for row in np.flatnonzero(overlaps))
         nothing = np.empty(0, int), np.empty(0, int)
         tiles = [replace(tile, pulses=nothing) for tile in overlapping if tile.touching(grid.bounds).any()]
         return replace(self, tiles=tiles)
@@ -145,16 +146,22 @@ class SurveyPoints:
             found.append(run.compress(wanted))
         return np.concatenate([run.view(f"V{POINT.itemsize}") for run in found]).view(POINT)  # plain bytes copy faster
 
-    def blocks(self, grid: Grid, multiple_of: int = 1) -> list[Grid]:
-        """`grid` in squares whose points fit in memory. Their side is a power of two, at least `multiple_of`."""
-        pixels = np.sqrt(_BLOCK_POINTS) * SurveyPoints(self.tiles).spacing() / grid.pixel
-        side = 2 ** int(np.clip(np.round(np.log2(pixels)), 2, np.log2(_LARGEST_BLOCK)))
-        return list(grid.blocks(max(side, multiple_of)))
+    def block_side(self, pixel: float) -> int:
+        """The pixels along a square whose points fit in memory: a power of two."""
+        pixels = np.sqrt(_BLOCK_POINTS) * SurveyPoints(self.tiles).spacing() / pixel
+        return 2 ** round(np.log2(np.clip(pixels, 1, _LARGEST_BLOCK)))
 
-    def windows(self, pixel: float, margin: int = 0) -> list[Grid]:
-        """The blocks that have points, on a grid of `pixel` metres, each with a `margin` of pixels around it."""
-        windows = (block.padded(margin) for block in self.blocks(Grid.covering(self.bounds(), pixel, limit=np.inf)))
+    def windows(self, grid: Grid | float, margin: int = 0) -> list[Grid]:
+        """The blocks that have points, each with a `margin` of pixels. A number is the pixel of a grid over all."""
+        if not isinstance(grid, Grid):
+            grid = Grid.covering(self.bounds(), grid, limit=np.inf)
+        reach = margin * grid.pixel * np.array([[-1], [1]])
+        windows = (block.padded(margin) for block in grid.blocks(self.block_side(grid.pixel), self._boxes + reach))
         return [window for window in windows if self.near(window).tiles]
+
+    @cached_property
+    def _boxes(self) -> np.ndarray:
+        return np.array([tile.bounds for tile in self.tiles]).reshape(-1, 2, 2)
 
     def each(self, work: Callable[..., Result], grids: Sequence[Grid], *more: Iterable[Any]) -> Iterator[Result]:
         """Like `map(work, points on each grid, grids, *more)`, on every core or on the cluster."""

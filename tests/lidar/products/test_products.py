@@ -56,6 +56,11 @@ def test_a_slope_goes_on_under_a_roof(pixel):
     assert not found["chm"].any()
 
 
+def test_very_large_pixels_average_the_ground():
+    found, x, _ = rasters(surveyed(0.2 * X), 40.0)
+    assert np.allclose(found["dtm"][:, 1], 0.2 * x[:, 1], atol=0.1)
+
+
 def test_a_lake_is_level_even_where_it_returns_some_pulses():
     out = np.hypot(X - 60, Y - 60)
     ripples = np.random.default_rng(1).normal(0, 0.03, len(X))

@@ -1,8 +1,8 @@
 import json
-import resource
 import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import geopandas as gpd
 import laspy
@@ -135,6 +135,7 @@ def test_no_map_of_other_tiles_and_no_edit_is_lost(tmp_path):
 @pytest.mark.parametrize("room", [300, 100_000, 1_500_000])
 def test_a_raster_that_does_not_fit_on_the_disk_is_an_error(tmp_path, room):
     grid = Grid(9.0, 9.0, 1.0, (700, 700))
+    resource = pytest.importorskip("resource")
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
@@ -143,6 +144,13 @@ def test_a_raster_that_does_not_fit_on_the_disk_is_an_error(tmp_path, room):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_a_nearly_full_disk_is_told_before_gdal_meets_it(tmp_path, monkeypatch):
+    grid = Grid(9.0, 9.0, 1.0, (700, 700))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2_000_000))
+    with pytest.raises(OSError, match="No space"), writing_raster(tmp_path / "a.tif", grid, Units(), "height") as file:
+        file.put(grid, np.ones(grid.shape, np.float32))
 
 
 @pytest.mark.slow
