@@ -161,6 +161,8 @@ def test_exemplar_svms_take_fecs_seeds_and_tell_the_classes_apart():
     assert svms.members.shape == (6, 21) and (svms.members[:, 0] == balls.members[:, 0]).all()
     counts = scoring.count_inside(patches_of(points, PHOTOS), LABELS, svms)
     assert counts.hits.min() >= 21 and counts.accuracy.mean() > 0.9
+    tightest = Clusters.around(svms.centres, svms.members, 0, patches_of(points, PHOTOS))
+    assert (svms.radii > tightest.radii).all()  # an SVM reaches its boundary, beyond its weakest member
 
 
 @pytest.mark.parametrize("positives", [1, 21])
@@ -168,8 +170,9 @@ def test_the_small_svm_is_scikit_learns(positives):
     is_positive = np.arange(200) < positives
     features = np.random.default_rng(0).normal(size=(200, 30)) + is_positive[:, None]
     theirs = LinearSVC(class_weight="balanced", dual=False, tol=1e-9).fit(features, is_positive)
-    weights, in_margin = small_svm(features, is_positive)
+    weights, bias, in_margin = small_svm(features, is_positive)
     assert weights == pytest.approx(theirs.coef_[0], abs=1e-4)
+    assert bias == pytest.approx(theirs.intercept_[0], abs=1e-4)
     assert (in_margin == (np.where(is_positive, 1, -1) * theirs.decision_function(features) < 1)).all()
 
 

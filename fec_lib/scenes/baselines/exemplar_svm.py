@@ -3,6 +3,7 @@
 It takes the seeds and features that FEC takes, and its detectors go on to the same selection and encoding.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ MINING_PASSES = 2  # searches for hard negatives in each round
 _SEEDS_AT_ONCE = 32  # mining is one product for a block of seeds
 _HARDEST = 100  # negatives added in each pass
 _C = 1.0  # the penalty on errors, with positives and negatives weighted equally
+_UNIT_OFFSET = -0.5  # `Patches.offsets` for a patch of unit length
 _MOST_STEPS = 30  # of the solver, which typically needs five
 
 
@@ -34,8 +36,8 @@ def train_exemplars(
     Returns
     -------
     Clusters
-        Among vectors of unit length, a ball is a half-space. Each SVM becomes the ball that holds just the patches
-        that score as well as its weakest positive, and so gets the same responses and selection as FEC's balls.
+        Among vectors of unit length, a ball is a half-space. Each SVM becomes the ball that holds the patches on its
+        positive side, and all its members, and so gets the same responses and selection as FEC's balls.
 
     Examples
     --------
@@ -52,6 +54,7 @@ def _train(patches: Patches, labels: np.ndarray, held_out: np.ndarray, recipe: S
     others = patches.rows_of(np.flatnonzero((labels != job.label) & ~held_out))
     other_features, n_hardest = patches.features[others], min(_HARDEST, len(others))
     weights, negatives = pool.mean(positives), [others[:0]] * len(positives)
+    boundaries = np.zeros(len(positives), np.float32)
     for round_ in range(recipe.rounds + 1):
         if round_:
             positives = np.hstack([positives, pool.nearest(weights, recipe.neighbours, positives)])
@@ -59,20 +62,23 @@ def _train(patches: Patches, labels: np.ndarray, held_out: np.ndarray, recipe: S
             scores = other_features.dot(weights).T.copy()
             hardest = others[np.argpartition(scores, -n_hardest)[:, -n_hardest:]]
             for i, own in enumerate(pool.in_all(positives)):
-                weights[i], negatives[i] = _fit(patches, own[own >= 0], np.union1d(negatives[i], hardest[i]))
-    return Clusters.around(weights, pool.in_all(positives), job.label, patches)
+                mined = np.union1d(negatives[i], hardest[i])
+                weights[i], boundaries[i], negatives[i] = _fit(patches, own[own >= 0], mined)
+    balls = Clusters.around(weights, pool.in_all(positives), job.label, patches)
+    return replace(balls, thresholds=np.minimum(balls.thresholds, boundaries + _UNIT_OFFSET))
 
 
-def _fit(patches: Patches, positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, and the negatives inside the margin, which are worth keeping."""
+def _fit(patches: Patches, positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+    """The weights, their product with a patch on the boundary, and the negatives inside the margin, which are kept."""
     features = patches.vectors(np.concatenate([positives, negatives]))
-    features -= features.mean(0)  # the bias is penalised, so it should have little to do
+    mean = features.mean(0)
+    features -= mean  # the bias is penalised, so it should have little to do
     is_positive = np.arange(len(features)) < len(positives)
-    weights, in_margin = small_svm(features, is_positive)
-    return weights, negatives[in_margin[~is_positive]]
+    weights, bias, in_margin = small_svm(features, is_positive)
+    return weights, weights @ mean - bias, negatives[in_margin[~is_positive]]
 
 
-def small_svm(features: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def small_svm(features: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
     """A linear SVM with squared hinge loss, for a few hundred rows, by Newton's method.
 
     Fit least squares to the rows inside the margin, see which are inside now, and repeat until they stay the same.
@@ -87,11 +93,12 @@ def small_svm(features: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray
     Returns
     -------
     weights : ndarray of shape (dimensions,)
+    bias : float
     in_margin : bool ndarray of shape (rows,)
 
     Examples
     --------
-    >>> weights, in_margin = small_svm(np.array([[1.0], [-1.0], [-9.0]]), np.array([True, False, False]))
+    >>> weights, bias, in_margin = small_svm(np.array([[1.0], [-1.0], [-9.0]]), np.array([True, False, False]))
     >>> bool(weights[0] > 0), in_margin.tolist()
     (True, [True, True, False])
     """
@@ -106,4 +113,4 @@ def small_svm(features: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray
         before, in_margin = in_margin, signs * (duals @ kernel[rows]) < 1
         if (in_margin == before).all():
             break
-    return duals.astype(features.dtype) @ features[rows], in_margin
+    return duals.astype(features.dtype) @ features[rows], duals.sum(), in_margin
