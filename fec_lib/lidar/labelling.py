@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import laspy
 import numpy as np
@@ -40,7 +40,7 @@ __all__ = [
     "label_points",
 ]
 
-Points = str | PathLike[str] | laspy.LasData | Tile | ArrayLike
+Points: TypeAlias = str | PathLike[str] | laspy.LasData | Tile | ArrayLike
 
 _LOW, _MEDIUM = 0.5, 2.0  # metres: the tops of low and of medium vegetation
 _LOWEST_EAVES = 2.0  # metres; only a building's part above this has walls beneath it
@@ -175,20 +175,48 @@ def cluster(description: Description, recipe: LidarRecipe, seed: int) -> Cluster
 
 
 def label(description: Description, recipe: LidarRecipe, seed: int) -> Labels:
-    """Cluster one described tile, and label its points by the vote. The parameters are those of `cluster`."""
+    """Cluster one described tile, and label its points by the vote.
+
+    Parameters
+    ----------
+    description, recipe, seed
+        As for `cluster`.
+
+    Examples
+    --------
+    >>> x, y = np.mgrid[:30, :30].reshape(2, -1)
+    >>> house = np.column_stack([x, y, 6 * ((abs(x - 15) < 5) & (abs(y - 15) < 5))])
+    >>> description = describe(tile_from_arrays(house, None, None), RECIPES["improved"])
+    >>> int((label(description, RECIPES["improved"], seed=0).classes == 6).sum())
+    81
+    """
     clustering = cluster(description, recipe, seed) if description.table.weights.any() else None
     return label_by_vote(description, clustering, recipe)
 
 
 def label_by_vote(description: Description, clustering: Clustering | None, recipe: LidarRecipe) -> Labels:
-    """Label described points by the clustering of their survey, which is None if it had nothing to cluster."""
+    """Label described points by the clustering of their survey.
+
+    Parameters
+    ----------
+    description : Description
+    clustering : Clustering or None
+        None if the survey had nothing to cluster.
+    recipe : LidarRecipe
+    """
     if clustering is None:
         return label_by_rules(description, recipe)
     return _labels(description, clustering.chances, clustering.classes, recipe)
 
 
 def label_by_rules(description: Description, recipe: LidarRecipe) -> Labels:
-    """Label described points with no clustering, to show what it adds. The rules then decide their doubts too."""
+    """Label described points with no clustering, to show what it adds. The rules then decide their doubts too.
+
+    Parameters
+    ----------
+    description, recipe
+        As for `cluster`.
+    """
     if recipe.lidar_features == "geometry":
         return _labels(description, partial(rules.chances, lean=recipe.lean), rules.CLASSES, recipe)
     values = description.table.values
@@ -240,12 +268,15 @@ def _labels(
     chances = np.vstack(spread(chances_of, np.array_split(table.values, len(table.values) // _PIECE + 1)))
     named, confidence = classes[chances.argmax(axis=1)], chances.max(axis=1)
     if cubes is not None:
-        dictated = np.where(table.taught > 0, table.taught, cubes.settled)
-        named, confidence = np.where(dictated > 0, dictated, named), np.where(dictated > 0, 1, confidence)
-        hold = _hold_of_roofs(cubes, named, confidence) * (dictated == 0)
+        given = np.where(table.taught > 0, table.taught, cubes.settled)
+        is_given = given > 0
+        named[is_given], confidence[is_given] = given[is_given], 1
+
+        hold = np.where(is_given, 0, _hold_of_roofs(cubes, named, confidence))
         wall = hold > 0.5
         named[wall] = BUILDING
-        confidence = np.where(wall, np.minimum(hold, 1.5 - confidence), np.minimum(confidence, 1 - hold))
+        overruled = 1.5 - confidence  # the surer the vote that a roof overrules, the more doubt is left
+        confidence = np.where(wall, np.minimum(hold, overruled), np.minimum(confidence, 1 - hold))
     return _per_point(description, named, confidence, recipe)
 
 

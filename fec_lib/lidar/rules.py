@@ -13,14 +13,15 @@ CLASSES = np.array([OTHER, VEGETATION, BUILDING], np.uint8)
 
 # Building, against all else. Under a roof and among roofs, flat, opaque, and high enough to stand in.
 BUILDING_SIGNS = {
-    "start": -6.3,
+    "start": -7.5,
     "roof cover": 3.5,
     "roof share": 3.0,
     "headroom": 3.2,
-    "segment size": 3.5,
+    "height": 1.0,
+    "segment size": 4.5,
     "early returns": -3.0,
     "open ground": -0.5,
-    "sparseness": 1.5,  # fewer roofs are found in sparse data, so the lack of one says less
+    "sparseness": 2.2,  # fewer roofs are found in sparse data, so the lack of one says less
 }
 # Cars, fences and garden walls, against vegetation. Flat or upright, opaque, and low.
 OTHER_SIGNS = {

@@ -204,15 +204,20 @@ class _Run:
             pool = pooled([pool, self._recall(parcel[0], ".pool")], recipe)
         clustering = cluster_pool(pool, recipe, seed) if len(pool.keys) else None
 
+        untaught = self.method.examples is not None and not pool.taught.any()
+        remarks = ("no example lies in its survey",) if untaught else ()
+
         for parcel in parcels:
             labels = _attempt(self._labels, (parcel, clustering))
-            if not all([self._succeeded(path, labels) for path in parcel]):  # noqa: C419 (each is to be named)
+            if isinstance(labels, Exception):
+                self.failed += [_failure(path, labels) for path in parcel]
                 continue
             ends = np.cumsum([0, *(self.sizes[path] for path in parcel)])
             jobs = [(path, labels.select(slice(*ends[row : row + 2]))) for row, path in enumerate(parcel)]
             for (path, own), result in zip(jobs, spread(partial(_attempt, write), jobs), strict=True):
                 if self._succeeded(path, result):
-                    yield Outcome(path, np.bincount(own.classes, minlength=256), self.notes[path], group=group)
+                    counts = np.bincount(own.classes, minlength=256)
+                    yield Outcome(path, counts, self.notes[path] + remarks, group=group)
 
     def _labels(self, parcel: list[Path], clustering: Clustering | None) -> Labels:
         description = self._recall(parcel[0], ".described")
@@ -241,10 +246,8 @@ class _Run:
 
     def _succeeded(self, path: Path, result: object) -> bool:
         """Whether a step gave a result. If not, the tile is noted as failed."""
-        if isinstance(result, MemoryError):
-            self.failed.append(Outcome(path, error=f"{path}: out of memory; cut it into a folder of smaller tiles"))
-        elif isinstance(result, InputError):
-            self.failed.append(Outcome(path, error=str(result)))
+        if isinstance(result, Exception):
+            self.failed.append(_failure(path, result))
         return not isinstance(result, Exception)
 
     def _store(self, path: Path, kind: str, value: object) -> None:
@@ -264,6 +267,12 @@ def _attempt(step: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         return InputError(str(error))  # a new one, as the traceback would keep the step's arrays alive
     except MemoryError:
         return MemoryError()
+
+
+def _failure(path: Path, error: Exception) -> Outcome:
+    if isinstance(error, MemoryError):
+        return Outcome(path, error=f"{path}: out of memory; cut it into a folder of smaller tiles")
+    return Outcome(path, error=str(error))
 
 
 def _outline(method: _Method, path: Path, units: Units, whole: bool) -> tuple[Outline, Floor, Tile]:

@@ -25,7 +25,7 @@ _TYPICAL = 6  # how sharply a cluster's resemblance to the examples turns into t
 
 # How far each measure reaches in the space that is clustered. The rules rest mostly on the roofs nearby, so the
 # clusters rest mostly on what a cube is like itself: that is what lets them find what the rules missed.
-SCALES = {"headroom": 0.5, "roof cover": 0.7, "roof share": 0.0, "outline": 0.0, "intensity": 1.3}
+SCALES = {"headroom": 0.5, "roof cover": 0.5, "roof share": 0.0, "outline": 0.0, "open ground": 1.6, "intensity": 1.3}
 
 
 @dataclass(frozen=True)

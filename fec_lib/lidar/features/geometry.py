@@ -70,24 +70,29 @@ def describe(voxels: Voxels) -> tuple[ndarray, ndarray]:
     rows = np.flatnonzero(~voxels.ground)
     if not len(rows):
         return np.zeros((0, len(NAMES)), np.float16), np.zeros(0, np.uint8)
-    step = 2.0 ** np.round(np.log2(np.median(voxels.step)))
-    size, buffer = _BLOCK * step, max(_BUFFER, _REACH * step)
-    across = np.ceil(2 * np.abs(voxels.xyz[[0, -1], 0]).max() / size)
-    shift = size / 2 * (across % 2)  # so that the fewest blocks cover a tile around the origin
-    table = by_blocks(_measure_block, *voxels.arrays(), size=size, buffer=buffer, shift=shift)
-    table = table.take(rows, axis=0)
+    table = _by_blocks(voxels).take(rows, axis=0)
     measures, settled, level = table[:, :-2].copy(), table[:, -2].astype(np.uint8), table[:, -1] > 0
 
-    objects = voxels.select(rows)  # a bridge can be longer than a block
-    decks = find_decks(objects, level, voxels.xyz[voxels.ground])
+    objects = voxels.select(rows)
+    decks = find_decks(objects, level, voxels.xyz[voxels.ground])  # not in the blocks, as a bridge can be longer
     if len(decks):
         reach, strength = _PARAPET + objects.step, np.ones(len(decks))
         not_above = cover(objects.xyz, 0 * reach, reach, decks, strength) > 0
         not_below = cover(-objects.xyz, 0 * reach, reach, -decks, strength) > 0
         settled[not_above & not_below & (settled == 0)] = OTHER
-        beside = cover(objects.xyz, 0 * reach, 2 * reach, decks, strength) > 0
-        measures[np.ix_(beside, [NAMES.index("roof cover"), NAMES.index("roof share")])] = 0
+        beneath = cover(objects.xyz, 0 * reach, 2 * reach, decks, strength) > 0
+        for name in ("roof cover", "roof share"):  # what stands under a deck is not under a roof
+            measures[beneath, NAMES.index(name)] = 0
     return measures, settled
+
+
+def _by_blocks(voxels: Voxels) -> ndarray:
+    step = 2.0 ** np.round(np.log2(np.median(voxels.step)))
+    size, buffer = _BLOCK * step, max(_BUFFER, _REACH * step)
+    half_width = max(-voxels.xyz[0, 0], voxels.xyz[-1, 0])  # the cubes are in order from west to east
+    across = np.ceil(2 * half_width / size)
+    shift = size / 2 if across % 2 else 0  # so that the fewest blocks cover a tile around the origin
+    return by_blocks(_measure_block, *voxels.arrays(), size=size, buffer=buffer, shift=shift)
 
 
 def _measure_block(*arrays: ndarray) -> ndarray:
@@ -100,12 +105,14 @@ def _measure_block(*arrays: ndarray) -> ndarray:
     objects, plan = voxels.select(rows), Plan(voxels)
     xyz, height, step = objects.xyz, objects.height, objects.step
 
+    # Shapes, and what the pulses met around them.
     near = nearest(xyz, _NEIGHBOURS, 2 * float(np.median(step)), np.maximum(_REACH * step, _LEAST_REACH))
     segments = find_segments(xyz, near, step)
     facing_up = np.abs(segments.normal[:, 2])
     ground, early, depth = plan.around(_CLOSE, objects.early, np.ones(len(rows)))
     early /= depth
 
+    # Roofs, and how near each cube is to one.
     wire = find_wires(objects, near, np.maximum(ground, early))
     roof = np.where(wire, 0, roof_chance(objects, segments, early, ground))
     roofs, others = roof > _FAINT, roof < 1 - _FAINT  # a sure roof covers itself
@@ -113,7 +120,8 @@ def _measure_block(*arrays: ndarray) -> ndarray:
     roof_cover[others] = cover(xyz[others], 0 * reach, reach, xyz[roofs], roof[roofs])
     open_ground, roof_share = plan.around(_WIDE, roof * facing_up)
 
-    free = roof_cover < 0.5  # a scan line along a facade is straight too
+    # What needs no vote. Wires must hang free, as a scan line along a facade is straight too.
+    free = roof_cover < 0.5
     wire &= free
     bird = (near[:, 2] == near[:, 0]) & (height > _BIRDS)
     settled = np.select([wire, bird | (free & find_pylons(objects, near, wire))], [WIRE, OTHER])

@@ -12,11 +12,17 @@ Item = TypeVar("Item")
 
 ROW = 1 << 32  # from a cell's key to that of its eastern neighbour
 AROUND = np.array([east * ROW + north for east in (-1, 0, 1) for north in (-1, 0, 1)])  # to the 3 x 3 cells around it
-_POINTS_IN_FLIGHT = 6_000_000  # buffered blocks are copies, so only so many exist at once
+_SPACING_CELLS = 8, 16, 32, 64  # metres; the first that holds enough points gives the spacing
+_ENOUGH_IN_CELL = 8
+_POINTS_IN_FLIGHT = 3_000_000  # buffered blocks are copies, so only so many exist at once
 
 
 def cell_keys(xyz: np.ndarray, size: float) -> np.ndarray:
-    """One integer per point for its cell. A corner of the grid is at the origin."""
+    """One integer per point for its cell. A corner of the grid is at the origin.
+
+    >>> np.diff(cell_keys(np.array([[0.5, 0.5], [1.5, 1.5], [1.5, 2.5]]), size=2)).tolist()
+    [0, 1]
+    """
     keys = np.floor(xyz[:, 0] / size).astype(np.int64)
     keys *= ROW
     keys += np.floor(xyz[:, 1] / size).astype(np.int64)
@@ -35,11 +41,15 @@ def number(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def point_spacing(xyz: np.ndarray) -> float:
-    """Metres between points in plan, around the typical point: lakes and strays do not count."""
-    for size in (8, 16, 32, 64):
+    """Metres between points in plan, around the typical point: lakes and strays do not count.
+
+    >>> point_spacing(np.mgrid[:32:2, :32:2].reshape(2, -1).T)
+    2.0
+    """
+    for size in _SPACING_CELLS:
         counts = np.unique(cell_keys(xyz, size), return_counts=True)[1]
         typical = np.quantile(counts, 0.5, weights=counts, method="inverted_cdf")
-        if typical >= 8:
+        if typical >= _ENOUGH_IN_CELL:
             break
     return size / float(np.sqrt(typical))
 
@@ -66,9 +76,25 @@ def by_blocks(
     buffer: float,
     shift: float = 0,
 ) -> np.ndarray:
-    """`function(xyz, *columns)`, which gives a row per point, run on every core in blocks with a buffer around each.
+    """Run a function of points on every core, in square blocks with a buffer around each.
 
-    A corner of the blocks is at (-shift, -shift).
+    Parameters
+    ----------
+    function : callable
+        Called as ``function(xyz, *columns)`` with a block's own points first. It returns a row per point.
+    xyz : (n, 3) ndarray
+    *columns : ndarray
+        Each with a row per point.
+    size, buffer : float
+        A block's side, and how far around it the function sees, in metres.
+    shift : float
+        A corner of the blocks is at (-shift, -shift).
+
+    Examples
+    --------
+    >>> company = lambda xyz: np.full(len(xyz), len(xyz) - 1)
+    >>> by_blocks(company, np.array([[9.0, 0, 0], [11, 0, 0], [35, 0, 0]]), size=10, buffer=2).tolist()
+    [1, 1, 0]
     """
     keys, block = number(cell_keys(xyz[:, :2] + shift if shift else xyz, size))
     order = np.argsort(block.astype(np.min_scalar_type(len(keys))), kind="stable")
@@ -79,7 +105,7 @@ def by_blocks(
         core = members[key]
         centre = (np.floor((xyz[core[0], :2] + shift) / size) + 0.5) * size - shift
         chosen = [core]
-        for step in (-ROW - 1, -ROW, 1 - ROW, -1, 1, ROW - 1, ROW, ROW + 1):
+        for step in AROUND[AROUND != 0].tolist():
             near = members.get(key + step, core[:0])
             for axis in (0, 1):
                 near = near[np.abs(xyz[:, axis][near] - centre[axis]) < size / 2 + buffer]
@@ -87,11 +113,12 @@ def by_blocks(
         rows = np.concatenate(chosen)
         return len(core), [array.take(rows, axis=0) for array in (xyz, *columns)]
 
-    parts = []
+    result = np.empty(0)
     for batch in batches({key: len(rows) for key, rows in members.items()}, _POINTS_IN_FLIGHT):
-        parts += spread(partial(_core_rows, function), map(gather, batch))
-    result = np.empty((len(xyz), *parts[0].shape[1:]), parts[0].dtype)
-    result[order] = np.concatenate(parts)
+        for key, part in zip(batch, spread(partial(_core_rows, function), map(gather, batch)), strict=True):
+            if not len(result):
+                result = np.empty((len(xyz), *part.shape[1:]), part.dtype)
+            result[members[key]] = part
     return result
 
 

@@ -1,7 +1,8 @@
 """Searches among nearby points. Lengths are metres.
 
 The searches run through upright columns, which suits airborne data: it is thin in z. They are our own because
-SciPy's `KDTree` has no sums or maxima over a disc, and returns their members as Python lists.
+SciPy's `KDTree` takes 45 microseconds a point to list the members of a disc, where all of `label` has about 10 for each
+cube. For the nearest points, which share the same columns, it takes 2 against our 1.
 """
 
 from typing import NamedTuple
