@@ -19,6 +19,7 @@ _LANDING = 0.8  # of its width, a road meets the ground; a roof may touch a bank
 _SHORTEST_VIADUCT = 30.0  # metres, for a deck of which only one end is seen
 _SLENDER = 3.0  # and its length over its width
 _OPPOSITE = -0.8  # cosine of 143 degrees, between two ends as seen from the middle
+_MOST_CONTACTS = 500  # that are compared in pairs
 _ONE_SIDED = 0.5  # the mean of the directions to all contacts is longer where a house is built into a slope
 
 
@@ -77,4 +78,5 @@ def _is_deck(plan: ndarray, lands: ndarray, spacing: ndarray) -> bool:
     if length > max(_SHORTEST_VIADUCT, _SLENDER * width) and (np.abs(along[lands]) > length / 4).all():
         return True
     ends = plan[lands] / np.maximum(np.linalg.norm(plan[lands], axis=1, keepdims=True), _CELL)
+    ends = ends[:: len(ends) // _MOST_CONTACTS + 1]
     return bool((ends @ ends.T).min() < _OPPOSITE and np.linalg.norm(ends.mean(axis=0)) < _ONE_SIDED)
