@@ -94,11 +94,13 @@ class Model:
         return own[np.argsort(-why.contributions[own], kind="stable")[:count]]
 
     def require_sharpness(self) -> float:
+        """`sharpness`, or one line that says how to get it."""
         if self.sharpness is None:
             raise InputError("this model was saved in format 1, which has no probabilities; train it again")
         return self.sharpness
 
     def require_members(self) -> Members | Thumbnails:
+        """`members`, or one line that says how to get them."""
         if self.members is None:
             raise InputError("this model holds no pictures of its parts; train it again, and save it with thumbnails")
         return self.members

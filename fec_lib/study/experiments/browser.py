@@ -32,6 +32,12 @@ class Browser(widgets.VBox):
         The photos to offer, each path with the name of its class.
     label : str, optional
         The class to start with.
+
+    Examples
+    --------
+    In a notebook, with a fitted `classifier` and a `dataset`::
+
+        Browser(classifier, dict(zip(dataset.test, dataset.test_labels)))
     """
 
     def __init__(self, classifier: PartsClassifier, photos: Mapping[Path, str], label: str | None = None) -> None:
