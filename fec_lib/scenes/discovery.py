@@ -115,7 +115,6 @@ def _choose(training: Training) -> Clusters:
     own, strangers = (Pool(patches, patches.rows_of(np.flatnonzero(side)), True) for side in (~is_other, is_other))
     blocks = [candidates[start : start + _SEEDS_AT_ONCE] for start in range(0, len(candidates), _SEEDS_AT_ONCE)]
     found = np.concatenate(spread(partial(_finds, patches, own, strangers), blocks))
-
     n_own = found.shape[1]
 
     # Sliding them tries mirror images too, so that an element and its mirror image fire in the same places.

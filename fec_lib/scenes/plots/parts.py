@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from fec_lib.parallel import spread
 from fec_lib.scenes.crops import COLOURS, CROP, crop, framed, in_context, opened
 from fec_lib.scenes.evaluation import Trial
 from fec_lib.scenes.members import MEMBERS_SHOWN, Members
@@ -61,30 +62,29 @@ def nearest_patches(trial: Trial, titled: Mapping[str, int]) -> Figure:
 
 def first_parts(trial: Trial, labels: Numbers) -> Figure:
     """The paper's Figure 1: the first two parts of each class."""
-    parts = trial.choice.parts
-    strips = []
+    parts, titles = [], []
     for label in labels:
-        rows = _members(trial, parts.members[parts.labels == label][:2], MEMBERS_SHOWN)
-        strips += [Strip(f"{short(trial.classes[label])}, rank {rank}", row) for rank, row in enumerate(rows, 1)]
-    return sheet(strips, 2)
+        for rank, part in enumerate(np.flatnonzero(trial.choice.parts.labels == label)[:2], 1):
+            parts.append(part)
+            titles.append(f"{short(trial.classes[label])}, rank {rank}")
+    return sheet(list(map(Strip, titles, _members(trial, trial.choice.parts.members[parts], MEMBERS_SHOWN))), 2)
 
 
 def detections(trial: Trial, labels: Numbers) -> Figure:
     """The paper's Figure 6: each class's first part, in two test photos of that class and one of another."""
-    return sheet([_detections(trial, label) for label in labels])
-
-
-def _detections(trial: Trial, label: int) -> Strip:
-    data, name = trial.dataset, trial.classes[label]
-    part = int(np.argmax(trial.choice.parts.labels == label))
-    (thumbnails,) = _members(trial, trial.choice.parts.members[[part]], 4, 66)
-    ranked = np.argsort(-trial.test_vectors[:, part], kind="stable")
-    is_own = data.test_labels[ranked] == name
-    for i in (*ranked[is_own][:2], *ranked[~is_own][:1]):
-        (cosine,), (box,) = trial.encoder[[part]].detect(trial.test_sources[i])
-        colour = _RIGHT if data.test_labels[i] == name else _WRONG
-        thumbnails += _found(data.test[i], box, colour, 100, (data.test_labels[i], f"{cosine:z.2f}"))
-    return Strip(name, thumbnails)
+    data, names = trial.dataset, trial.classes[labels]
+    parts = np.searchsorted(trial.choice.parts.labels, labels)
+    strips = []
+    for name, part, members in zip(names, parts, _members(trial, trial.choice.parts.members[parts], 4, 66)):
+        ranked = np.argsort(-trial.test_vectors[:, part], kind="stable")
+        is_own = data.test_labels[ranked] == name
+        shown = [*ranked[is_own][:2], *ranked[~is_own][:1]]
+        found = spread(trial.encoder[[part]].detect, [trial.test_sources[i] for i in shown])
+        for i, ((cosine,), (box,)) in zip(shown, found):
+            colour = _RIGHT if data.test_labels[i] == name else _WRONG
+            members += _found(data.test[i], box, colour, 100, (data.test_labels[i], f"{cosine:z.2f}"))
+        strips.append(Strip(name, members))
+    return sheet(strips)
 
 
 def pooled_windows(trial: Trial, part: int, photo: Photo, boxes: np.ndarray, responses: np.ndarray) -> Figure:
