@@ -83,6 +83,23 @@ def test_format_1_keeps_its_backbones_scores():
     assert scores == pytest.approx(expected, abs=0.08)  # 16-bit products round with the order of their sums
 
 
+@pytest.mark.parametrize("name", [*RECIPES, pytest.param("dinov2", marks=pytest.mark.slow)])
+def test_format_2_keeps_its_scores_and_probabilities(name):
+    if name == "dinov2":
+        pytest.importorskip("torch")
+    slack = 0.08 if name == "dinov2" else 2e-3  # processors differ in how they round a backbone's products
+    expected = json.loads((FIXTURES / "format_2.json").read_text())[name]
+    classifier = PartsClassifier.load(FIXTURES / f"format_2_{name}.npz")
+    assert classifier.decision_function([SCENE])[0] == pytest.approx(expected["scores"], abs=slack)
+    assert classifier.predict_proba([SCENE])[0] == pytest.approx(expected["probabilities"], abs=2 * slack)
+
+
+def test_format_2_keeps_its_thumbnails():
+    members = PartsClassifier.load(FIXTURES / "format_2_improved.npz").model_.members
+    pictures = [picture for part in members.pictures(range(10), 6, 56) for picture in part]
+    assert len(pictures) == 60 and all(np.std(picture) > 5 for picture in pictures)
+
+
 def test_other_files_are_refused_by_name(tmp_path):
     good = FIXTURES / "format_1_improved.npz"
     arrays = dict(np.load(good))
