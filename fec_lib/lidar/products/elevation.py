@@ -17,7 +17,7 @@ Pixels = tuple[np.ndarray, np.ndarray]  # their rows and columns
 
 CANOPY_HEIGHT = 2.0  # metres; taller vegetation counts as canopy cover
 
-_RESOLUTIONS = (0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0)  # metres
+_RESOLUTIONS = (0.5, 1.0, 2.0, 3.0, 5.0, 10.0)  # metres
 _PIXEL_SPACINGS = 1.1  # a default pixel is at least this many pulse spacings wide, so that most have a point
 _SWEEPS = 4
 _MARGIN = 2 * _SWEEPS + 4  # cells of the overview around a block: further than any value reaches

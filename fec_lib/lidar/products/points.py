@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fec_lib.compiled import compiled
 from fec_lib.lidar.features.grid import AROUND, cell_keys, number
 from fec_lib.lidar.io.tile import Tile
 from fec_lib.lidar.products.pixels import Grid
@@ -22,7 +23,7 @@ POINT = np.dtype(
     align=True,
 )
 
-_BIN = 32.0  # metres; a tile's points are stored square by square
+_BIN = 32.0  # metres; a tile's points are stored square by square, each a whole number of the cells below
 DENSITY_CELL = 8.0  # metres; pulses are counted in such cells
 SPARSER = 6.0  # times fewer pulses than is typical make a place sparse; overlapping flights differ by 2 to 4
 _TYPICAL = 0.6  # quantile of the cells' pulses; above the median, as the cells along the edge are partly empty
@@ -67,27 +68,49 @@ def park(
     >>> survey.spacing(), len(survey.on(Grid(0.0, 40.0, 1.0, (2, 35))))
     (1.0, 70)
     """
-    rows = np.flatnonzero(tile.real())
-    if not len(rows):
+    real = tile.real()
+    if not real.any():
         return None
-    plan = tile.xyz[:, :2] if len(rows) == len(tile.xyz) else tile.xyz[rows, :2]
-    bounds = np.array([[axis.min(), axis.max()] for axis in plan.T]).T
-    last = ~tile.early[rows]
-    pulses = np.unique(cell_keys(plan, DENSITY_CELL)[last | ~last.any()], return_counts=True)
-    keys, bin_of = number(cell_keys(plan, _BIN))
-    rows = rows[np.argsort(bin_of.astype(np.min_scalar_type(len(keys))), kind="stable")]
-    starts = np.append(0, np.bincount(bin_of).cumsum())
-    bins = np.floor(tile.xyz[rows[starts[:-1]], :2] / _BIN) * _BIN
-    del plan, bin_of
+    confidence = np.ones(len(real), np.float32) if confidence is None else confidence
+    if not real.all():
+        tile, classes, height, confidence = tile.select(real), classes[real], height[real], confidence[real]
+    bounds = np.array([[axis.min(), axis.max()] for axis in tile.xyz.T[:2]]).T
 
-    points = np.empty(len(rows), POINT)
-    columns = dict(zip("xyz", tile.xyz.T, strict=True), height=height, label=classes, given=tile.classes)
-    for name, column in columns.items():
-        points[name] = column[rows]
-    points["confidence"] = 1 if confidence is None else confidence[rows]
+    cells, cell_of = number(cell_keys(tile.xyz, DENSITY_CELL))
+    counts = np.bincount(cell_of[~tile.early | tile.early.all()], minlength=len(cells))
+    pulses = cells[counts > 0], counts[counts > 0]
+    a_point_in = np.empty(len(cells), np.intp)
+    a_point_in[cell_of] = np.arange(len(cell_of))
+    bins, bin_of_cell = np.unique(np.floor(tile.xyz[a_point_in, :2] / _BIN) * _BIN, axis=0, return_inverse=True)
+    bin_of = bin_of_cell.ravel()[cell_of]
+    starts = np.append(0, np.bincount(bin_of).cumsum())
+
+    points = np.empty(len(bin_of), POINT)
+    labels = classes.astype(np.uint8), height.astype(np.float32), confidence.astype(np.float32)
+    _sort_into(points, starts.copy(), bin_of, np.ascontiguousarray(tile.xyz, float), tile.classes, *labels)
     if path:
         path.write_bytes(points.data)
     return ParkedTile(path or points, bounds, bins, starts, pulses)
+
+
+@compiled
+def _sort_into(
+    points: np.ndarray,
+    next_place: np.ndarray,
+    bin_of: np.ndarray,
+    xyz: np.ndarray,
+    given: np.ndarray,
+    classes: np.ndarray,
+    height: np.ndarray,
+    confidence: np.ndarray,
+) -> None:
+    """Put each point in the next free place of its bin."""
+    for row in range(len(bin_of)):
+        point = points[next_place[bin_of[row]]]
+        next_place[bin_of[row]] += 1
+        point.x, point.y, point.z = xyz[row, 0], xyz[row, 1], xyz[row, 2]
+        point.height, point.confidence = height[row], confidence[row]
+        point.label, point.given = classes[row], given[row]
 
 
 @dataclass(frozen=True)

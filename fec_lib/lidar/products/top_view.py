@@ -39,9 +39,7 @@ class TopView:
         shown = np.flatnonzero(real if real.any() else tile.inside(tile.bounds()))
         x, y, z = tile.xyz[shown].T
         bounds = enclosing([tile.xyz[shown, :2]])
-        pixel = max(
-            0.5, default_resolution(tile.spacing()), np.ceil(np.ptp(bounds, axis=0).max() / most_pixels * 2) / 2
-        )
+        pixel = max(default_resolution(tile.spacing()), np.ceil(np.ptp(bounds, axis=0).max() / most_pixels * 2) / 2)
         self.grid = Grid.covering(bounds, float(pixel))
         top = self.grid.top_points(self.grid.index(x, y), z)
         self._point = np.where(top >= 0, shown[top], -1)

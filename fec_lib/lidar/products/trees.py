@@ -14,7 +14,7 @@ from fec_lib.lidar.products.points import SurveyPoints
 
 FIELDS = {"height_m": float, "crown_diameter_m": float, "crown_area_m2": float}
 
-_FINEST_PIXEL = 0.5  # metres; a finer canopy shows branches, not trees
+_PIXELS_PER_SPACING = 1.5  # finer than the rasters' default, so that a small crown still spans several pixels
 _LEAST_HEIGHT = 3.0  # metres; lower peaks are shrubs and hedges
 _LEAST_CROWN = 3.0  # square metres; smaller ones are poles, or bits of a wall
 _BLUR = 0.3  # metres; smooths twigs away
@@ -44,7 +44,7 @@ def trees_of(survey: SurveyPoints) -> list[dict[str, Any]]:
 
 def _trees_at_one_density(survey: SurveyPoints) -> list[dict[str, Any]]:
     spacing = survey.spacing()
-    pixel = max(_FINEST_PIXEL, default_resolution(spacing / 1.5))
+    pixel = default_resolution(spacing / _PIXELS_PER_SPACING)
     margin = int(np.ceil(_MARGIN / pixel))
     found = np.hstack(list(survey.each(partial(_block_trees, spacing, margin), survey.windows(pixel, margin))))
     x, y, height, area = found
