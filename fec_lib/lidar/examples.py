@@ -30,10 +30,13 @@ class Examples:
         The file that they came from.
     layers : tuple of GeoDataFrame
         Each with a column `class` of LAS codes, in its own CRS.
+    notes : tuple of str
+        What a user should know about how they were read.
     """
 
     path: Path
     layers: tuple[geopandas.GeoDataFrame, ...]
+    notes: tuple[str, ...] = ()
 
     def classes_at(self, plan: np.ndarray, units: Units) -> np.ndarray:
         """The class of the smallest polygon around each place, and 0 outside them all.
@@ -113,9 +116,13 @@ def read_examples(path: str | PathLike[str], recipe: LidarRecipe) -> Examples:
     if not layers:
         found = ", ".join(dict.fromkeys(name for table in tables for name in table if name != "geometry")) or "none"
         raise InputError(f"{path}: its polygons need a field named {_FIELD}; their fields are: {found}")
+    notes: tuple[str, ...] = ()
+    if any((layer[_FIELD] == GROUND).any() for layer in layers):
+        notes = ("examples of ground were passed over, as the terrain filter finds it",)
+        layers = [layer[layer[_FIELD] != GROUND] for layer in layers]
     if not any(map(len, layers)):
         raise InputError(f"{path}: it marks only ground, which examples do not teach; to trust a ground, keep class 2")
-    return Examples(path, tuple(layer for layer in layers if len(layer)))
+    return Examples(path, tuple(layer for layer in layers if len(layer)), notes)
 
 
 def _layer(table: geopandas.GeoDataFrame, path: Path) -> geopandas.GeoDataFrame:
@@ -125,8 +132,7 @@ def _layer(table: geopandas.GeoDataFrame, path: Path) -> geopandas.GeoDataFrame:
             raise InputError(f"{path}: examples must be polygons, and it holds a {kind}")
     field = next(name for name in table.columns if name.lower() == _FIELD)
     codes = [_code(value, path) for value in table[field]]
-    layer = geopandas.GeoDataFrame({_FIELD: codes}, geometry=table.geometry.to_numpy(), crs=table.crs)
-    return layer[layer[_FIELD] != GROUND]
+    return geopandas.GeoDataFrame({_FIELD: codes}, geometry=table.geometry.to_numpy(), crs=table.crs)
 
 
 def _code(value: object, path: Path) -> int:

@@ -204,8 +204,9 @@ class _Run:
             pool = pooled([pool, self._recall(parcel[0], ".pool")], recipe)
         clustering = cluster_pool(pool, recipe, seed) if len(pool.keys) else None
 
-        untaught = self.method.examples is not None and not pool.taught.any()
-        remarks = ("no example lies in its survey",) if untaught else ()
+        remarks: tuple[str, ...] = ()
+        if self.method.examples is not None:
+            remarks = self.method.examples.notes if pool.taught.any() else ("no example lies in its survey",)
 
         for parcel in parcels:
             labels = _attempt(self._labels, (parcel, clustering))

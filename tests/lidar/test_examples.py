@@ -7,7 +7,9 @@ from shapely import Point, box
 
 from fec_lib import InputError, label_points
 from fec_lib.lidar.recipes import RECIPES
+from fec_lib.lidar.survey import label_tiles
 from fec_lib.study.demo.towns import simulate_town
+from tests.lidar.scenery import moved
 
 QUICK = RECIPES["improved"].override(boost_rounds=3)
 CORNERS = [(6, 6), (30, 54), (54, 30)]
@@ -54,6 +56,21 @@ def test_one_marked_glasshouse_mends_the_others(nursery, tmp_path, name, to, fie
     assert np.mean(after[glass == 0] == code) > 0.97
     assert np.mean(after[glass > 0] == code) > 0.8
     assert np.mean(after[glass < 0] == before[glass < 0]) > 0.98
+
+
+def test_examples_in_one_tile_teach_its_whole_survey_and_no_other(nursery, tmp_path):
+    town, glass, first = nursery
+    north = town.y > town.y.min() + 25
+    tiles = {"south": town[~north], "north": town[north], "far": moved(town[north], (900, 0, 0))}
+    for name, las in tiles.items():
+        las.write(tmp_path / f"{name}.las")
+    examples, written = saved(tmp_path / "marked.gpkg", [first, box(0, 0, 9, 9)], **{"class": [6, 2]}), {}
+    paths = [tmp_path / f"{name}.las" for name in tiles]
+    outcomes = list(label_tiles(paths, written.__setitem__, tmp_path, QUICK, examples=examples))
+    assert np.mean(written[paths[1]].classes[glass[north] > 0] == 6) > 0.8
+    assert np.mean(written[paths[2]].classes[glass[north] > 0] == 6) < 0.1
+    assert "ground were passed over" in outcomes[0].notes[-1]
+    assert "no example" in outcomes[2].notes[-1]
 
 
 @pytest.mark.parametrize(
