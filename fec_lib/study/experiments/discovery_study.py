@@ -23,7 +23,8 @@ from fec_lib.study.report.page import Page
 from fec_lib.study.running.parameters import Namespace, project_path, take_parameters
 
 FEWEST_PHOTOS = 8  # in either folder: six to learn from, and two to check on
-FALSE_ALARMS = 0.02  # an element fires where it matches better than in all but this share of the other photos
+MOST_FALSE_ALARMS = 0.1  # the largest share of the other photos in which an element may fire
+_FALSE_ALARM_COST = 2  # one per cent of those weighs as much as this many per cent found in the first folder
 _HELD_OUT_EVERY = 4
 _MOST_TO_LEARN_FROM = 400  # photos of the first folder; more would cost time and change little
 _MOST_OTHERS = 600
@@ -113,13 +114,22 @@ class DiscoveryStudy:
         return detection_table(self.elements.encoder, self.photos, np.repeat(self.name, count), np.arange(count))
 
     @cached_property
+    def _own_scores(self) -> np.ndarray:
+        by_photo = self.best_windows.pivot(index="photo", columns="part", values="score")
+        return by_photo.loc[list(map(str, self.photos))].to_numpy()
+
+    @cached_property
     def _others_scores(self) -> np.ndarray:
         return np.array([scores for scores, _ in spread(self.elements.encoder.detect, self.others)])
 
     @cached_property
     def thresholds(self) -> np.ndarray:
-        """For each element, the score above which it fires."""
-        return np.quantile(_learned_from(list(self._others_scores)), 1 - FALSE_ALARMS, axis=0)
+        """For each element, the score above which it fires: the best trade of finds against false alarms."""
+        own, others = (np.array(_learned_from(list(scores))) for scores in (self._own_scores, self._others_scores))
+        false_alarms = np.linspace(0.01, MOST_FALSE_ALARMS, 10)
+        tried = np.quantile(others, 1 - false_alarms, axis=0)  # [tries, elements]
+        gains = (own[:, None] > tried).mean(0) - _FALSE_ALARM_COST * false_alarms[:, None]
+        return tried[gains.argmax(0), np.arange(tried.shape[1])]
 
     def detections(self) -> pd.DataFrame:
         """The `best_windows` that fire, element by element and the strongest first."""
@@ -130,12 +140,11 @@ class DiscoveryStudy:
 
     def check(self) -> pd.DataFrame:
         """For each element, how often it fires in the held-out photos of each folder, and whether that is no chance."""
-        scores = self.best_windows.pivot(index="photo", columns="part", values="score")
-        here = scores.loc[list(map(str, self.photos[::_HELD_OUT_EVERY]))].to_numpy()
+        here = self._own_scores[::_HELD_OUT_EVERY]
         there = self._others_scores[::_HELD_OUT_EVERY]
         chances = mannwhitneyu(here, there, alternative="greater").pvalue
         columns = {
-            "part": scores.columns,
+            "part": np.arange(len(chances)),
             "fires here, %": 100 * (here > self.thresholds).mean(0),
             "fires in the others, %": 100 * (there > self.thresholds).mean(0),
             "confirmed": np.where(chances < _CHANCE / len(chances), "yes", "no"),
