@@ -14,7 +14,7 @@ def accuracy_dots(scores: pd.DataFrame, measure: str = "accuracy (%)") -> Figure
     figure, axes = _rows(scores.shape[1])
     sns.stripplot(scores, orient="h", color="C0", alpha=0.45, jitter=False, size=6, ax=axes)
     axes.plot(scores.mean(), range(scores.shape[1]), "|", color="black", markersize=16)
-    axes.set(xlabel=measure, ylabel="")
+    axes.set(xlabel=measure, ylabel="", ylim=(scores.shape[1] - 0.5, -0.5))
     return figure
 
 

@@ -4,23 +4,25 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from fec_lib.lidar.boosting import Ensemble
 from fec_lib.lidar.classes import merged
-from fec_lib.lidar.plots.panels import CLASS_RGB, class_key, legend, panels
+from fec_lib.lidar.plots.panels import CLASS_RGB, class_key, dots, legend, panels
 
 _MANY_COLOURS = np.vstack([colormaps[name](np.arange(20)) for name in ("tab20", "tab20b", "tab20c")])
 _FEW_COLOURS = _MANY_COLOURS[:20:2]
+_SHADES = 12
 
 
 def feature_space(sample: np.ndarray, names: Sequence[str], clusters: np.ndarray, classes: np.ndarray) -> Figure:
     """The `sample`, (n, len(names)), coloured by its `clusters`, and by the `classes` that it ends up with."""
     x, y, x_name, y_name = _plane_of(sample, names)
     figure, (left, right) = panels(["Clusters", "Classes"], (4.8, 3.8), sharex=True, sharey=True)
-    left.scatter(x, y, c=_colours(clusters), s=6, linewidths=0)
-    right.scatter(x, y, c=CLASS_RGB[merged(classes)], s=6, linewidths=0)
+    dots(left, x, y, clusters, _palette(clusters))
+    dots(right, x, y, merged(classes), CLASS_RGB)
     left.set(xlabel=x_name, ylabel=y_name)
     right.set(xlabel=x_name)
     legend(right, class_key(classes))
@@ -35,14 +37,18 @@ def weights_over_rounds(sample: np.ndarray, names: Sequence[str], ensemble: Ense
     figure, grid = panels(titles, (3.5, 3.3), columns=3, sharex=True, sharey=True)
     relative = ensemble.weights * len(sample)
     scale = LogNorm(relative.min() / 1.01, relative.max() * 1.01)
+    shades = colormaps["plasma"].resampled(_SHADES)
     for axes, t in zip(grid, rounds, strict=True):
-        dots = axes.scatter(x, y, c=relative[t], norm=scale, cmap="plasma", s=6, linewidths=0)
+        shade = np.asarray(_SHADES * scale(relative[t])).astype(int)
+        dots(axes, x, y, shade, shades(np.arange(_SHADES)))
         if len(names) == 2:
             axes.scatter(*ensemble.centres[t].T, c="black", marker="x", s=25, linewidths=1)
         axes.set_xlabel(x_name)
     grid[0].set_ylabel(y_name)
-    ticks = np.geomspace(relative.min(), relative.max(), 5)
-    figure.colorbar(dots, ax=grid, label="weight, 1 = even", ticks=ticks, format="%.2f").minorticks_off()
+    ticks = np.geomspace(relative.min(), relative.max(), 4)
+    figure.colorbar(
+        ScalarMappable(scale, shades), ax=grid, label="weight, 1 = even", ticks=ticks, format="%.2f"
+    ).minorticks_off()
     return figure
 
 
@@ -50,21 +56,19 @@ def partitions(drawings: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
     """A panel for each of `drawings`, by its title: points in the plane, and the cluster of each."""
     figure, grid = panels(list(drawings), (3.2, 2.7), columns=3)
     for axes, (points, clusters) in zip(grid, drawings.values(), strict=True):
-        axes.scatter(*points.T, c=_colours(clusters), s=7, linewidths=0)
+        dots(axes, points[:, 0], points[:, 1], clusters, _palette(clusters))
         axes.set(xticks=[], yticks=[], aspect="equal")
     return figure
 
 
-def _colours(clusters: np.ndarray) -> np.ndarray:
-    palette = _FEW_COLOURS if clusters.max() < len(_FEW_COLOURS) else _MANY_COLOURS
-    return palette[clusters % len(palette)]
+def _palette(clusters: np.ndarray) -> np.ndarray:
+    return _FEW_COLOURS if clusters.max() < len(_FEW_COLOURS) else _MANY_COLOURS
 
 
 def _plane_of(rows: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, str, str]:
-    """Two features as they are, or more by their two principal components, named after what weighs most in them."""
+    """Two features as they are, or more by their two principal components."""
     if len(names) == 2:
         return rows[:, 0], rows[:, 1], f"{names[0]} (scaled)", f"{names[1]} (scaled)"
     centred = rows - rows.mean(axis=0, dtype=float)
     first, second = np.linalg.svd(centred, full_matrices=False)[2][:2]
-    x_name, y_name = (f"component led by {names[np.abs(axis).argmax()]}" for axis in (first, second))
-    return centred @ first, centred @ second, x_name, y_name
+    return centred @ first, centred @ second, "first principal component", "second principal component"

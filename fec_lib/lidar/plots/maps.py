@@ -27,7 +27,8 @@ def value_maps(view: "TopView", rasters: Mapping[str, np.ndarray]) -> Figure:
     for axes, raster in zip(grid, rasters.values(), strict=True):
         low, high = np.nanpercentile(raster, [0.5, 99.5]) if np.isfinite(raster).any() else (0, 1)
         axes.set_facecolor(_PLAIN)
-        figure.colorbar(axes.imshow(raster, extent=view.extent, vmin=low, vmax=high), ax=axes, shrink=0.8)
+        image = axes.imshow(raster, extent=view.extent, vmin=low, vmax=high, interpolation="none")
+        figure.colorbar(image, ax=axes, shrink=0.8, ticks=MaxNLocator(4))
     return figure
 
 
@@ -36,7 +37,7 @@ def feature_maps(view: "TopView", features: np.ndarray, names: Sequence[str]) ->
     figure, grid = _map_panels(view, names, columns=4, coordinates=False)
     for axes, column in zip(grid, features.T, strict=True):
         axes.set_facecolor(_PLAIN)
-        image = axes.imshow(view.of(column), extent=view.extent, vmin=0, vmax=1, interpolation="nearest")
+        image = axes.imshow(view.of(column), extent=view.extent, vmin=0, vmax=1, interpolation="none")
     figure.colorbar(image, ax=grid, shrink=0.6, fraction=0.03, pad=0.02)
     return figure
 
@@ -64,7 +65,7 @@ def _coloured_maps(
     figure, grid = _map_panels(view, list(codes), columns=3 if len(codes) in (3, 5, 6) else 2)
     colours = ListedColormap(palette)
     for axes, raster in zip(grid, codes.values(), strict=True):
-        axes.imshow(raster, colours, vmin=0, vmax=len(palette) - 1, extent=view.extent, interpolation="nearest")
+        axes.imshow(raster, colours, vmin=0, vmax=len(palette) - 1, extent=view.extent, interpolation="none")
     legend(figure, key)
     return figure
 
@@ -84,7 +85,8 @@ def _map_panels(
             axes.locator_params(nbins=3)
             axes.tick_params(labelsize=8)
         else:
-            axes.set(xticks=[], yticks=[])
+            axes.xaxis.set_visible(False)
+            axes.yaxis.set_visible(False)
     scale_bar(grid[-1], view.extent, view.units.to_metres[0])
     return figure, grid
 
@@ -94,7 +96,7 @@ def scale_bar(axes: Axes, extent: Sequence[float], to_metres: float) -> None:
     west, east, south, north = extent
     metres = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, (east - west) * to_metres * 0.7)[1]
     beneath = {"bbox_to_anchor": (0, 0), "bbox_transform": axes.transAxes, "frameon": False, "borderpad": 0}
-    beneath["pad"] = 1.6 if len(axes.get_xticks()) else 0.4
+    beneath["pad"] = 1.6 if axes.xaxis.get_visible() and len(axes.get_xticks()) else 0.4
     thickness = (north - south) / 150
     bar = AnchoredSizeBar(
         axes.transData, metres / to_metres, f"{metres:g} m", "upper left", size_vertical=thickness, **beneath

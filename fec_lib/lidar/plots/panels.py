@@ -27,8 +27,17 @@ def panels(
     for axes in grid[len(titles) :]:
         axes.remove()
     for axes, title in zip(grid, titles, strict=False):
+        axes.locator_params(nbins=4)
         axes.set_title(title, y=1)  # a fixed place spares matplotlib a search for one
     return figure, grid[: len(titles)]
+
+
+def dots(axes: Axes, x: np.ndarray, y: np.ndarray, codes: np.ndarray, palette: np.ndarray) -> None:
+    """A scatter plot in which `codes` pick colours from `palette`. Colour by colour, it draws several times as fast."""
+    codes = codes % len(palette)
+    for code in np.unique(codes):
+        own = codes == code
+        axes.plot(x[own], y[own], ".", color=palette[code], markersize=5, markeredgewidth=0, rasterized=True)
 
 
 def class_key(*labels: np.ndarray) -> dict[str, str]:

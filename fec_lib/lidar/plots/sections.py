@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from fec_lib.lidar.classes import BUILDING, GROUND, VEGETATION, merged
 from fec_lib.lidar.io.tile import Tile
-from fec_lib.lidar.plots.panels import CLASS_RGB, class_key, legend, panels
+from fec_lib.lidar.plots.panels import CLASS_RGB, class_key, dots, legend, panels
 
 _LENGTH = 150.0  # metres; at this length a house is still seen in detail
 _NARROWEST = 2.0  # metres
@@ -31,9 +31,7 @@ def cross_section(tile: Tile, labels: Mapping[str, np.ndarray], height: np.ndarr
 
     figure, grid = panels(list(labels), (10, 2.1), columns=1, sharex=True, sharey=True)
     for axes, classes in zip(grid, labels.values(), strict=True):
-        shown = merged(classes[rows])
-        for code in np.unique(shown):
-            axes.plot(along[shown == code], z[shown == code], ".", color=CLASS_RGB[code], ms=4, mew=0, rasterized=True)
+        dots(axes, along, z, merged(classes[rows]), CLASS_RGB)
         axes.plot(along, z - height[rows], color="black", linewidth=0.4)
         axes.set_ylabel("z (m)")
     east, north = (x.min(), np.median(y)) / tile.units.to_metres[:2]
