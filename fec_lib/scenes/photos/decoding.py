@@ -252,7 +252,9 @@ def _eight_bits(pixels: np.ndarray, name: str) -> np.ndarray:
     if low >= 0 and high <= 255:
         return np.rint(pixels)
     if pixels.dtype.kind in "ui" and low >= 0 and high < 2 ** _BIT_DEPTHS[-1]:
-        depth = next(bits for bits in _BIT_DEPTHS if high < 2**bits)
+        # A photo that was widened from 8 bits to 16 has only every 257th or 256th level, however dark it is.
+        is_widened = not (pixels % 257).any() or not (pixels % 256).any()
+        depth = 16 if is_widened else next(bits for bits in _BIT_DEPTHS if high < 2**bits)
         return pixels >> (depth - 8)
     raise UnreadablePhoto(name, f"pixel values run from {low:g} to {high:g}; scale them to 0-1 or 0-255")
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,8 +64,8 @@ class Kernel(ExitStack):
         notebook.cells = [cell for cell in notebook.cells if cell.source != fresh_start]
         return notebook
 
-    def start(self) -> None:
-        """Launch the kernel if none is running. It gets ready while this process goes on."""
+    def start(self, imports: Sequence[str] = ()) -> None:
+        """Launch the kernel if none is running. It imports these modules while this process goes on."""
         if self._manager:
             return
         from jupyter_client.kernelspec import KernelSpecManager
@@ -84,7 +84,10 @@ class Kernel(ExitStack):
         if not os.access(Path.home(), os.W_OK):
             environment["MPLCONFIGDIR"] = str(cache_folder() / "matplotlib")
         run_sync(manager.start_kernel)(
-            extra_arguments=["--HistoryManager.enabled=False"],
+            extra_arguments=[
+                "--HistoryManager.enabled=False",
+                *(f"--IPKernelApp.exec_lines=import {name}" for name in imports),
+            ],
             env=os.environ | {"XDG_CACHE_HOME": str(cache_folder().parent)} | environment,
             cwd=private,
             stdout=subprocess.DEVNULL,

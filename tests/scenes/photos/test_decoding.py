@@ -148,6 +148,12 @@ def test_a_sensors_bits_fill_the_range_though_the_file_has_16(tmp_path, suffix, 
     assert np.array_equal(pixels(tmp_path / f"gray.{suffix}"), PICTURE[..., [0, 0, 0]])
 
 
+@pytest.mark.parametrize("factor", [256, 257])
+def test_a_dark_photo_that_was_widened_to_16_bits_stays_dark(tmp_path, factor):
+    cv2.imwrite(tmp_path / "night.png", (PICTURE // 6).astype(np.uint16)[..., ::-1] * factor)
+    assert np.array_equal(read_photo(tmp_path / "night.png", min(PICTURE.shape[:2])), PICTURE // 6)
+
+
 def test_a_dark_8_bit_photo_stays_dark(tmp_path):
     Image.fromarray(PICTURE // 16).save(tmp_path / "night.png")
     assert np.array_equal(pixels(tmp_path / "night.png"), PICTURE // 16)
