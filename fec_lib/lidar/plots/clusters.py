@@ -42,7 +42,7 @@ def weights_over_rounds(sample: np.ndarray, names: Sequence[str], ensemble: Ense
         shade = np.asarray(_SHADES * scale(relative[t])).astype(int)
         dots(axes, x, y, shade, shades(np.arange(_SHADES)))
         if len(names) == 2:
-            axes.scatter(*ensemble.centres[t].T, c="black", marker="x", s=25, linewidths=1)
+            axes.plot(ensemble.centres[t, :, 0], ensemble.centres[t, :, 1], "kx")
         axes.set_xlabel(x_name)
     grid[0].set_ylabel(y_name)
     ticks = np.geomspace(relative.min(), relative.max(), 4)

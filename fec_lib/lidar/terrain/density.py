@@ -10,6 +10,8 @@ _PLOT = 8.0  # metres; pulses are counted in squares of this side, so that lakes
 _WIDEST_SPACING = 20.0  # metres; a lone point has no spacing
 _SPACING_PER_CELL = 1.3  # at this ratio about half of the cells hold a pulse
 _SUITABLE = (0.3, 1.7)  # spacings, in cells, that a size of cell can still work with
+_COVERED = 0.7  # of a district; with less under its pulses, it only seems sparse, at a shore or the edge of the data
+_FEWEST_PULSES = 5  # in a district; fewer give no spacing
 _FEWEST_DISTRICTS = 4  # fewer than this are a pond or a dark roof, not another flight
 
 
@@ -38,13 +40,17 @@ def district_spacings(places: ndarray, pulses: ndarray) -> tuple[ndarray, ndarra
     return _PLOT / np.sqrt(np.maximum(company, (_PLOT / _WIDEST_SPACING) ** 2)), district
 
 
-def district_sizes(spacings: ndarray, weights: ndarray) -> ndarray:
-    """The size of cell for each district. They share one as far as they can, as each size is a pass of its own."""
-    usual = cell_size(np.quantile(spacings, 0.5, weights=weights, method="inverted_cdf"))
+def district_sizes(spacings: ndarray, occupied: ndarray) -> ndarray:
+    """The size of cell for each district, given how many of its square metres are `occupied` by a point.
+
+    Districts share one size as far as they can, as each size is a pass of its own.
+    """
+    usual = cell_size(np.quantile(spacings, 0.5, weights=occupied, method="inverted_cdf"))
     sizes = np.full(len(spacings), usual)
     too_dense, too_sparse = spacings < _SUITABLE[0] * usual, spacings > _SUITABLE[1] * usual
     if too_dense.any():
         sizes[too_dense] = cell_size(np.median(spacings[too_dense]))
-    if too_sparse.sum() >= _FEWEST_DISTRICTS:
-        sizes[too_sparse] = cell_size(np.median(spacings[too_sparse]))
+    scanned = too_sparse & (occupied * spacings**2 > _COVERED * DISTRICT**2) & (occupied >= _FEWEST_PULSES)
+    if scanned.sum() >= _FEWEST_DISTRICTS:
+        sizes[too_sparse] = cell_size(np.median(spacings[scanned]))
     return sizes

@@ -158,7 +158,8 @@ def _found_terrain(lowest: ndarray, usable: ndarray, early_share: ndarray, size:
 
     bare = ground & (foliage == 0)
     rise = size * np.hypot(planes[..., 1], planes[..., 2])
-    misfit = neighbourhood(cells, ground, *np.nonzero(bare), reach=2).misfit
+    i, j = np.nonzero(bare)
+    misfit = neighbourhood(cells, ground, i, j, reach=2).misfit
     tolerance = _TOLERANCE + _PER_RISE * rise
     tolerance[bare] += _PER_BARE_RISE * rise[bare] + _PER_MISFIT * misfit
     if rock.any():  # a cliff's face is many heights in one cell: all that lies between its foot and its top

@@ -32,7 +32,8 @@ def bare_rock(cells: Cells, ground: ndarray, foliage: ndarray) -> ndarray:
     if not crag.any():
         return rock
 
-    misfit = neighbourhood(cells, opaque, *np.nonzero(opaque), reach=2).misfit
+    i, j = np.nonzero(opaque)
+    misfit = neighbourhood(cells, opaque, i, j, reach=2).misfit
     weathered = patches.mean(misfit < _FLAT_MISFIT) < _FLAT_SHARE
     foliage_around = sum_within(foliage, _SURROUNDINGS)[opaque] / sum_within(cells.filled, _SURROUNDINGS)[opaque]
     crag &= weathered & (patches.mean(foliage_around) < _BARREN)

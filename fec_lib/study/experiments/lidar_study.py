@@ -220,7 +220,7 @@ class TileRuns:
             raise InputError(f"{self.path} is the input, and would be overwritten; choose another output folder")
         filtered = self.describe(RECIPES["improved"])  # the paper's recipe has no terrain
         with page.file("labelled.laz") as draft:
-            extras = {"height": filtered.height, "confidence": labels.confidence}
+            extras: dict[str, Any] = {"height": filtered.height, "confidence": labels.confidence}
             write_labelled(self.path, draft, labels.classes, self._kept, **extras, crs=self._crs)
         rasters: dict[str, tuple[np.ndarray, Kind]] = {
             "labels": (self.view.of(labels.classes), "classes"),
