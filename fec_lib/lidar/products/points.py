@@ -153,7 +153,7 @@ class SurveyPoints:
         """The tiles that may have points on `grid`."""
         low, high = grid.bounds
         overlaps = ((self._boxes[:, 0] <= high) & (self._boxes[:, 1] >= low)).all(axis=1)
-        overlapping = (self.tiles[row] for row in np.flatnonzero(overlaps))
+        overlapping = (self.tiles[row] for row in np.flatnonzero(overlaps).tolist())
         nothing = np.empty(0, int), np.empty(0, int)
         tiles = [replace(tile, pulses=nothing) for tile in overlapping if tile.touching(grid.bounds).any()]
         return replace(self, tiles=tiles)

@@ -29,7 +29,7 @@ def make_map(
         raise InputError(f"{notebook} does not exist; `fec-study init` copies the notebooks out")
     job = MapJob(paths, out, resolution, **options)
     with Kernel() as kernel:
-        kernel.start()  # it gets ready during the work
+        kernel.start(imports=["fec_lib.lidar.plots.survey", "fec_lib.study.report.page"])  # it gets ready meanwhile
         summary = job.run(announce=True)
         for warning in summary.warnings:
             print(f"fec-study: {warning}", file=sys.stderr)
