@@ -140,7 +140,7 @@ def test_check_and_validate(town, tmp_path, capsys):
 def test_labelling_imports_nothing_heavy():
     code = "import sys, fec_lib.study.commands.label, fec_lib.lidar.survey; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"sklearn", "pandas", "matplotlib", "rasterio", "scipy.spatial", "scipy.optimize"} & set(loaded)
+    assert not {"sklearn", "pandas", "matplotlib", "rasterio", "geopandas", "skimage"} & set(loaded)
 
 
 @pytest.mark.slow
