@@ -20,7 +20,7 @@ class LidarRecipe(Recipe):
     boost_rounds: int = setting(10, "Rounds of boosting; 0 runs the base clusterer once, alone", 0, 200)
     base: Literal["kmeans", "fuzzy"] = setting("kmeans", "The base clusterer: k-means or fuzzy c-means")
     quality: Literal["corrected", "printed"] = setting("corrected", "CQ as 1 - good + bad, or as printed: - bad")
-    certainty: float = setting(0.88, "geometry: the chance from which the rules are believed without a vote", 0.5, 0.99)
+    certainty: float = setting(0.95, "geometry: the chance from which the rules are believed without a vote", 0.5, 0.99)
     lean: float = setting(0.0, "geometry: added to the rules' log odds of building; above 0 finds more of them", -5, 5)
 
 

@@ -20,7 +20,7 @@ def test_an_empty_folder_gives_no_tables(tmp_path):
 
 @pytest.mark.slow
 def test_every_table(tmp_path, monkeypatch):
-    for name, value in {"LEANS": (0.0,), "CERTAINTIES": (0.88,), "DENSITIES": (1.0,)}.items():
+    for name, value in {"LEANS": (0.0,), "CERTAINTIES": (0.95,), "DENSITIES": (1.0,)}.items():
         monkeypatch.setattr(lidar_peers, name, value)
     for seed, name in enumerate(["lidar/fusa", "lidar/varied/delft", "lidar/forest", "isprs/samp11"]):
         (tmp_path / name).parent.mkdir(exist_ok=True)
