@@ -30,6 +30,7 @@ from fec_lib.lidar.recipes import RECIPES, LidarRecipe
 TOWNS = ("fusa", "montpellier", "sparse_town", "zurich", "delft", "fr_house", "us_brighton")
 WILDS = ("forest", "lake", "nz_coromandel")  # no building stands in them
 THINNED = ("montpellier", "zurich", "delft")
+TOO_DENSE_FOR_WHITEBOX = ("zurich", "us_brighton")  # its time grows with density: 50 s of CPU on little fr_house
 DENSITIES = (4.0, 1.0, 0.3)  # pulses per square metre
 LEANS = (-1.0, 0.0, 1.0)  # the settings among which the other towns choose
 CERTAINTIES = (0.75, 0.88, 0.95)
@@ -109,7 +110,7 @@ def town_table(towns: list[Sample]) -> pd.DataFrame:
     rows = {}
     for town in towns:
         rules = labelling.label_by_rules(town.description, _IMPROVED).classes
-        found = {"ours": town.labels.classes, "rules alone": rules} | peer_labels(town.wiped)
+        found = {"ours": town.labels.classes, "rules alone": rules} | peer_labels(town)
         row = {f"accuracy, {name}": accuracy(town.reference, classes) for name, classes in found.items()}
         row |= {f"building IoU, {name}": building_iou(town.reference, classes) for name, classes in found.items()}
         rows[town.name] = row | {"errors in the least confident tenth": doubted_errors(town.reference, town.labels)}
@@ -212,13 +213,14 @@ def find_whitebox() -> str | None:
     return os.environ.get("WHITEBOX_PYTHON") or (sys.executable if find_spec("whitebox_workflows") else None)
 
 
-def peer_labels(wiped: laspy.LasData) -> dict[str, np.ndarray]:
+def peer_labels(sample: Sample) -> dict[str, np.ndarray]:
     """The classes that each installed peer gives the points."""
-    pythons = {"PDAL": sys.executable if find_pdal() else None, "Whitebox": find_whitebox()}
+    whitebox = None if sample.name in TOO_DENSE_FOR_WHITEBOX else find_whitebox()
+    pythons = {"PDAL": sys.executable if find_pdal() else None, "Whitebox": whitebox}
     found = {}
     with tempfile.TemporaryDirectory() as folder:
         given, result = Path(folder, "given.las"), Path(folder, "result.las")
-        wiped.write(given)
+        sample.wiped.write(given)
         for name, python in pythons.items():
             if python:
                 script = _PEERS / f"{name.lower()}_labels.py"
@@ -241,5 +243,5 @@ def _smrf_classes(pdal: str, wiped: laspy.LasData) -> np.ndarray:
 def _with_mean(rows: Mapping[str, Mapping[str, float]], name: str) -> pd.DataFrame:
     table = pd.DataFrame.from_dict(dict(rows), orient="index").rename_axis(name)
     if len(table):
-        table.loc["mean"] = table.mean()
+        table.loc["mean"] = table.mean(skipna=False)  # a mean over fewer rows could not be compared
     return table
