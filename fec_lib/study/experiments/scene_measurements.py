@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,7 @@ def class_times(dataset: Dataset, recipe: SceneRecipe, seed: int, memo: Memo) ->
 
     def compute() -> pd.DataFrame:
         drawn = np.random.default_rng(seed).permutation(len(trial.classes))[:TIMED_CLASSES]
-        jobs = [(label, [trial.sources[i] for i in np.flatnonzero(trial.labels == label)]) for label in drawn]
+        jobs = [(label, list(compress(trial.sources, trial.labels == label))) for label in drawn]
         timed = partial(_time_class, trial.patches, trial.labels, trial.held_out, trial.whitening, trial.recipe, seed)
         return pd.DataFrame(spread(timed, jobs), columns=["patches", "training", "seeds"])
 

@@ -77,7 +77,7 @@ def evaluate_together(dataset: Dataset, variants: Sequence[Variant], seed: int, 
     families = defaultdict(list)
     for variant in dict.fromkeys(variants):
         families[tuple(variant.recipe.settings_up_to("features").values())].append(variant)
-    results = {}
+    results: dict[Variant, Result] = {}
     for family in families.values():
         first = Trial(dataset, family[0].recipe, seed, memo)
         key = dataset.test_fingerprint, [(recipe.settings_up_to("svm"), other) for recipe, other in family]
