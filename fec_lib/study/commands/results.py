@@ -16,7 +16,7 @@ from fec_lib.study.running.notebooks import NOTEBOOKS
 # The scene sets on which the paper's claims are tested, with their parameters. Others get the improved recipe alone.
 CLAIM_SETS: dict[str, dict[str, str]] = {"sun16": {}, "landmarks13": {}, "uc_merced": {}, "mit67": {}}
 # The towns whose references can be trusted. With none of them at hand, every tile that has a reference counts.
-_TOWNS = ("fusa", "montpellier", "sparse_town", "zurich", "fr_house", "us_brighton")
+_TOWNS = ("fusa", "montpellier", "sparse_town", "zurich", "fr_house")
 _WORKED_TILE = "montpellier"
 
 
