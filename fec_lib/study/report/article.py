@@ -69,7 +69,7 @@ class _Article:
         tables = self._kind(study, name)
         if not tables:
             return ""
-        values = {}
+        values: dict[tuple[str, str], Any] = {}
         for dataset, table in tables.items():
             header, *body = table["rows"]
             values |= {(row[0], dataset): row[header.index(column)] for row in body}

@@ -119,7 +119,7 @@ def html_figure(bitmap: bytes, caption: str, files: Sequence[str] = (), photos: 
 
 def html_gallery(groups: Mapping[str, Sequence[tuple[bytes, str]]], caption: str) -> str:
     """Groups of small JPEGs with a few words each. Only the first group starts unfolded."""
-    sections = []
+    sections: list[str] = []
     for title, pictures in groups.items():
         cards = "".join(
             f"<div>{_image(jpeg, words, True)}<small>{html_text(words)}</small></div>" for jpeg, words in pictures
