@@ -88,7 +88,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     lidar = command("lidar", "notebooks", "run the LiDAR notebooks on LAS or LAZ tiles")
     lidar("paths", nargs="+", type=Path, metavar="PATH", help="a tile, or a folder of tiles to study one by one")
-    lidar("--full", action="store_true", help="also test the paper's claims")
+    lidar("--full", action="store_true", help="also run the experiments on boosting")
 
     check = command("check", "check", "say what a run would use and skip")
     check("paths", nargs="+", type=Path, metavar="PATH", help="a folder of photos, a tile or a folder of tiles")

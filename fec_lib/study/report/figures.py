@@ -43,6 +43,9 @@ def figure_files(figure: Figure, *, photos: bool, stamp: str = "") -> dict[str, 
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)
+    for legend in figure.legends:  # Otherwise it would follow the edge of the cropped figure, and meet the stamp.
+        anchor = legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted())
+        legend.set_bbox_to_anchor(anchor.bounds, figure.transFigure)
     box = figure.get_tightbbox()
     if stamp:
         x, y = (box.x1, box.y0 - 0.03) / figure.get_size_inches()

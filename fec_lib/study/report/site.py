@@ -124,7 +124,7 @@ def _linked(body: str, page: Record, notebooks: Mapping[str, str]) -> str:
 def index_html(runs: Mapping[str, Record], read: Reader) -> str:
     """The study's index, which opens with the two papers, or a user's, which opens with their own results."""
     results = [run for run in runs.values() if run["name"] != OVERVIEW]
-    results.sort(key=lambda run: (run["synthetic"], run["study"] != "scenes", run["name"]))
+    results.sort(key=lambda run: (run["synthetic"], run["study"] != "scenes", -len(run["pages"]), run["name"]))
     cards = [_card(run, read) for run in results]
     studies = []
     for study, paper in PAPERS.items():
