@@ -170,6 +170,9 @@ def test_dinov2_parts_alone_and_joined(small, tmp_path):
     alone = Trial(
         small, scene_recipe("improved", features="dinov2", parts_per_class=4, global_token=False), memo=Cache()
     )
-    assert (joined.transform(small.test)[:, :-384] == alone.test_vectors).all()
+    parts, token = np.hsplit(joined.transform(small.test), [alone.test_vectors.shape[1]])
+    assert (parts == alone.test_vectors).all() and token.shape[
+        1
+    ] == 10 * 384  # The class token, and nine layers' means.
     joined.save(tmp_path / "model.npz")
     assert PartsClassifier.load(tmp_path / "model.npz").score(small.train, small.train_labels) > 0.9
