@@ -178,7 +178,7 @@ def grow_clusters(
 
 
 def _grow(patches: Patches, recipe: SceneRecipe, job: SeedJob) -> Clusters:
-    pool = Pool(patches, job.rows, recipe.one_per_photo)
+    pool = Candidates(patches, job.rows, recipe.one_per_photo)
     members = job.seeds[:, None]
     for _ in range(recipe.rounds):
         added = pool.nearest(pool.mean(members), recipe.neighbours, members)
@@ -188,7 +188,7 @@ def _grow(patches: Patches, recipe: SceneRecipe, job: SeedJob) -> Clusters:
     return Clusters.around(pool.mean(members), pool.in_all(members), job.label, patches)
 
 
-def _converged(pool: "Pool", members: np.ndarray) -> np.ndarray:
+def _converged(pool: "Candidates", members: np.ndarray) -> np.ndarray:
     """Replace each cluster's members by the nearest to their mean, until they stay the same."""
     members, moving = members.copy(), np.arange(len(members))
     for _ in range(_MOST_MOVES):
@@ -202,13 +202,13 @@ def _converged(pool: "Pool", members: np.ndarray) -> np.ndarray:
 
 
 def _bare(patches: Patches, recipe: SceneRecipe, job: SeedJob) -> Clusters:
-    pool, seeds = Pool(patches, job.rows, recipe.one_per_photo), job.seeds[:, None]
+    pool, seeds = Candidates(patches, job.rows, recipe.one_per_photo), job.seeds[:, None]
     centres = pool.mean(seeds)
     members = np.hstack([seeds, pool.nearest(centres, _BARE_ROUNDS * recipe.neighbours, seeds)])
     return Clusters.around(centres, pool.in_all(members), job.label, patches)
 
 
-class Pool:
+class Candidates:
     """The patches that a cluster may take in. Members are positions among them, and -1 pads.
 
     Parameters
@@ -222,7 +222,7 @@ class Pool:
     Examples
     --------
     >>> patches = Patches.from_vectors(np.array([[0.0, 0], [1, 0], [5, 0]]), photos=np.array([0, 0, 1]))
-    >>> Pool(patches, np.arange(3), one_per_photo=True).nearest(np.array([[2.0, 0]]), count=3).tolist()
+    >>> Candidates(patches, np.arange(3), one_per_photo=True).nearest(np.array([[2.0, 0]]), count=3).tolist()
     [[1, 2, -1]]
     """
 

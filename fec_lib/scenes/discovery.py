@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fec_lib.parallel import spread
-from fec_lib.scenes.clustering import Clusters, Pool, grow_clusters
+from fec_lib.scenes.clustering import Candidates, Clusters, grow_clusters
 from fec_lib.scenes.encoding import Encoder
 from fec_lib.scenes.features.hog import open_photo
 from fec_lib.scenes.members import Members
@@ -112,7 +112,9 @@ def _choose(training: Training) -> Clusters:
     patches, is_other, recipe = training.patches, training.labels == 1, training.recipe
     # With all the other photos held out, no cluster is grown in them.
     candidates = grow_clusters(patches, np.zeros(len(is_other), int), is_other, recipe, training.seed)
-    own, strangers = (Pool(patches, patches.rows_of(np.flatnonzero(side)), True) for side in (~is_other, is_other))
+    own, strangers = (
+        Candidates(patches, patches.rows_of(np.flatnonzero(side)), True) for side in (~is_other, is_other)
+    )
     blocks = [candidates[start : start + _SEEDS_AT_ONCE] for start in range(0, len(candidates), _SEEDS_AT_ONCE)]
     found = np.concatenate(spread(partial(_finds, patches, own, strangers), blocks))
     n_own = found.shape[1]
@@ -148,7 +150,7 @@ def _clarity(recipe: SceneRecipe, job: tuple[Photo, np.ndarray]) -> np.ndarray:
     return centred * sides**_SIZE_POWER
 
 
-def _finds(patches: Patches, own: Pool, strangers: Pool, clusters: Clusters) -> np.ndarray:
+def _finds(patches: Patches, own: Candidates, strangers: Candidates, clusters: Clusters) -> np.ndarray:
     """[clusters, own photos]: 1 where a photo matches better than every stranger, and less where it does not."""
     closeness = own.closeness(clusters.centres)[0]
     # A member helped to make the centre, so it is judged against the mean of the other members.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from fec_lib.parallel import spread
-from fec_lib.scenes.clustering import Clusters, Pool
+from fec_lib.scenes.clustering import Candidates, Clusters
 from fec_lib.scenes.patches import Patches
 
 ENOUGH_STRANGERS = 25  # in a ball, to estimate their total to about a fifth and take the ball out of the race
@@ -190,7 +190,7 @@ def coverage(patches: Patches, labels: np.ndarray, clusters: Clusters, seed: int
     return spread(partial(_coverage, patches, labels, seed), clusters.by_class())
 
 
-def strangers(patches: Patches, labels: np.ndarray, label: int, count: int, seed: int) -> Pool:
+def strangers(patches: Patches, labels: np.ndarray, label: int, count: int, seed: int) -> Candidates:
     """The patches of some random photos of the other classes.
 
     Parameters
@@ -211,7 +211,7 @@ def strangers(patches: Patches, labels: np.ndarray, label: int, count: int, seed
     array([0, 2])
     """
     photos = np.random.default_rng([seed, label, count]).permutation(np.flatnonzero(labels != label))[:count]
-    return Pool(patches, patches.rows_of(np.sort(photos)), one_per_photo=True)
+    return Candidates(patches, patches.rows_of(np.sort(photos)), one_per_photo=True)
 
 
 def _coverage(patches: Patches, labels: np.ndarray, seed: int, clusters: Clusters) -> np.ndarray:
@@ -225,7 +225,7 @@ def _coverage(patches: Patches, labels: np.ndarray, seed: int, clusters: Cluster
 
 def _closeness_to_own_photos(patches: Patches, photos: np.ndarray, clusters: Clusters) -> np.ndarray:
     """[clusters, photos]. A member helped to make the centre, so it is judged against the mean of the other members."""
-    closeness = Pool(patches, patches.rows_of(photos), one_per_photo=True).closeness(clusters.centres)[0]
+    closeness = Candidates(patches, patches.rows_of(photos), one_per_photo=True).closeness(clusters.centres)[0]
     is_member = clusters.members >= 0
     cluster, members = np.nonzero(is_member)[0], clusters.members[is_member]
     size = is_member.sum(1)[cluster]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fec_lib.files import numbered
-from fec_lib.lidar.io.layout import EXTRA_BYTES, LasRecord, as_utf8
+from fec_lib.lidar.io.sections import EXTRA_BYTES, LasRecord, as_utf8
 
 _TEXT = 32  # bytes in a name or a description
 DESCRIPTOR = np.dtype(

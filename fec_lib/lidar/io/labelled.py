@@ -13,9 +13,9 @@ import numpy as np
 from laspy.vlrs.geotiff import create_geotiff_projection_vlrs
 
 from fec_lib.errors import InputError
-from fec_lib.lidar.io import extra_bytes, layout
-from fec_lib.lidar.io.layout import Header, LasRecord
+from fec_lib.lidar.io import extra_bytes, sections
 from fec_lib.lidar.io.reader import OpenFile, is_out_of_memory, opened
+from fec_lib.lidar.io.sections import Header, LasRecord
 from fec_lib.lidar.io.units import Units, given_units, read_units
 
 INPUT_CLASS, HEIGHT, CONFIDENCE = "input_class", "HeightAboveGround", "confidence"
@@ -168,9 +168,9 @@ class _Copy:
     """The header and records of the copy, which are completed as its points are written."""
 
     def __init__(self, reader: OpenFile, added: list[np.ndarray]) -> None:
-        self._reader, source = reader, reader.layout
+        self._reader, source = reader, reader.sections
         point_format = reader.header.point_format
-        in_extended = [record.loaded(reader.file) for record in source.extended if record.kind == layout.EXTRA_BYTES]
+        in_extended = [record.loaded(reader.file) for record in source.extended if record.kind == sections.EXTRA_BYTES]
         old = extra_bytes.described([*source.records, *in_extended], point_format.num_extra_bytes)
         self._table = extra_bytes.with_distinct_names(old + added, len(old), point_format.standard_dimension_names)
         if self._table.nbytes > _LONGEST_RECORD:
@@ -193,7 +193,7 @@ class _Copy:
         assert crs is not None
         assert units.crs is not None
         if self._header["minor_version"] >= 4:
-            self._header["encoding"] |= layout.WKT
+            self._header["encoding"] |= sections.WKT
         elif units.crs.to_epsg() and units.crs.name.isascii():  # older versions know only GeoTIFF keys
             for keys in create_geotiff_projection_vlrs(units.crs):
                 self._records.append(LasRecord(_PROJECTION, keys.record_id, b"", keys.record_data_bytes()))
@@ -220,11 +220,11 @@ class _Copy:
         file.check()
 
     def _front(self, compression: bytes | None) -> bytes:
-        records = [*self._records, LasRecord(*layout.EXTRA_BYTES, b"Extra Bytes Record", self._table.tobytes())]
+        records = [*self._records, LasRecord(*sections.EXTRA_BYTES, b"Extra Bytes Record", self._table.tobytes())]
         if compression:
-            records.append(LasRecord(*layout.LASZIP, b"http://laszip.org", compression))
-            self._header["point_format"] |= layout.COMPRESSED
-        return layout.packed_front(self._header, records, self._reader.layout.padding)
+            records.append(LasRecord(*sections.LASZIP, b"http://laszip.org", compression))
+            self._header["point_format"] |= sections.COMPRESSED
+        return sections.packed_front(self._header, records, self._reader.sections.padding)
 
     def _compressor(self, file: _Target) -> tuple[Any, Any, bytes]:
         """Write a first version of the front. Return how to add points, how to finish, and the LAZ record's data."""
@@ -246,8 +246,8 @@ class _Copy:
 
         trial = io.BytesIO()
         laszip.LasZipper(trial, self._front(None)).done()
-        written = layout.read_layout(trial)
-        (compression,) = (record.data for record in written.records if record.kind == layout.LASZIP)
+        written = sections.read_sections(trial)
+        (compression,) = (record.data for record in written.records if record.kind == sections.LASZIP)
         self._header["point_format"] = self._reader.header.point_format.id
         if written.header["points_start"] != len(self._front(compression)):
             raise InputError("it cannot be copied whole, as LASzip would rearrange its records")
@@ -258,7 +258,7 @@ class _Copy:
         if self._extended:
             self._header["extended_start"], self._header["n_extended"] = file.tell(), len(self._extended)
         for record in self._extended:
-            if record.kind == layout.WAVEFORMS:
+            if record.kind == sections.WAVEFORMS:
                 self._header["waveform_start"] = file.tell()
             file.write(record.extended_heading())
             _copy_bytes(self._reader.file, record.span, file)
@@ -275,9 +275,9 @@ class _Copy:
 def _carried_over(records: list[LasRecord]) -> list[LasRecord]:
     """All but the records that are written anew, and a COPC index, which would point at bytes that have moved."""
     return [
-        replace(record, user=layout.as_utf8(record.user, 16))
+        replace(record, user=sections.as_utf8(record.user, 16))
         for record in records
-        if record.kind not in (layout.EXTRA_BYTES, layout.LASZIP) and record.user != b"copc"
+        if record.kind not in (sections.EXTRA_BYTES, sections.LASZIP) and record.user != b"copc"
     ]
 
 

@@ -14,7 +14,7 @@ import lazrs
 from laspy.vlrs.known import vlr_factory
 
 from fec_lib.errors import InputError
-from fec_lib.lidar.io.layout import LASZIP, FileParts, Header, LasRecord, packed_front, read_layout
+from fec_lib.lidar.io.sections import LASZIP, Header, LasRecord, Sections, packed_front, read_sections
 
 CHUNK = 1_000_000  # points decoded at a time
 EVERYTHING = laspy.DecompressionSelection.all()
@@ -41,7 +41,7 @@ class OpenFile:
 
     Attributes
     ----------
-    layout : FileParts
+    sections : Sections
         Its parts as bytes.
     header : laspy.LasHeader
         With the records of its CRS. To laspy, a point's extra bytes are plain bytes, whatever describes them.
@@ -50,9 +50,9 @@ class OpenFile:
 
     def __init__(self, file: BinaryIO) -> None:
         _check_signature(file.read(512))
-        self.file, self.layout = file, read_layout(file)
-        self.header = _laspy_header(file, self.layout)
-        self._compression = next((record.data for record in self.layout.records if record.kind == LASZIP), b"")
+        self.file, self.sections = file, read_sections(file)
+        self.header = _laspy_header(file, self.sections)
+        self._compression = next((record.data for record in self.sections.records if record.kind == LASZIP), b"")
 
     @property
     def has_waveforms(self) -> bool:
@@ -124,7 +124,7 @@ class OpenFile:
         size = self.header.point_format.size
         end = self.header.offset_to_point_data + self.header.point_count * size
         self.file.seek(end)
-        return self.layout.points_end - end >= size and any(self.file.read(size))  # zeros are only padding
+        return self.sections.points_end - end >= size and any(self.file.read(size))  # zeros are only padding
 
     def _has_more_chunked(self, thoroughly: bool) -> bool:
         table = [] if self._compression[0] == _UNCHUNKED else self._chunk_table()
@@ -208,10 +208,10 @@ def _check_signature(start: bytes) -> None:
     raise InputError("not a LAS or LAZ file")
 
 
-def _laspy_header(file: BinaryIO, layout: FileParts) -> laspy.LasHeader:
-    extended = [record.loaded(file) for record in layout.extended if record.user in _PROJECTION_USERS]
-    needed = (one for one in [*layout.records, *extended] if one.user in _PROJECTION_USERS or one.kind == LASZIP)
-    return _interpreted(bytes(layout.header.data), tuple(needed))
+def _laspy_header(file: BinaryIO, sections: Sections) -> laspy.LasHeader:
+    extended = [record.loaded(file) for record in sections.extended if record.user in _PROJECTION_USERS]
+    needed = (one for one in [*sections.records, *extended] if one.user in _PROJECTION_USERS or one.kind == LASZIP)
+    return _interpreted(bytes(sections.header.data), tuple(needed))
 
 
 @lru_cache(1024)  # a tile is opened several times, and for a small one this is a third of the work

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from fec_lib.lidar.terrain.cells import Cells, highest_within, lowest_within
-from fec_lib.lidar.terrain.patches import walled_in
+from fec_lib.lidar.terrain.regions import walled_in
 from fec_lib.lidar.terrain.surface import neighbourhood, smooth_surface
 
 # Openings

@@ -17,7 +17,7 @@ from fec_lib.lidar.terrain.cells import (
     sum_within,
     unpooled,
 )
-from fec_lib.lidar.terrain.patches import Patches, links_of
+from fec_lib.lidar.terrain.regions import Regions, links_of
 from fec_lib.lidar.terrain.surface import ENOUGH_NEIGHBOURS, neighbourhood
 
 # Low noise
@@ -116,7 +116,7 @@ def _underside(floors: ndarray) -> ndarray:
 def _lanes(cells: Cells) -> ndarray:
     lanes = cells.filled
     z, links = cells.z[lanes], links_of(lanes)
-    chains = Patches.of(len(z), links, (links.gap <= _LANE_GAP) & (np.abs(links.fall(z)) < _LANE_STEP))
+    chains = Regions.of(len(z), links, (links.gap <= _LANE_GAP) & (np.abs(links.fall(z)) < _LANE_STEP))
     lanes[cells.filled] = chains.sizes[chains.number] >= _LANE_CELLS
     return lanes
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fec_lib.parallel import spread
-from fec_lib.scenes.clustering import Clusters, Pool, SeedJob, seed_jobs
+from fec_lib.scenes.clustering import Candidates, Clusters, SeedJob, seed_jobs
 from fec_lib.scenes.patches import Patches
 from fec_lib.scenes.recipes import SceneRecipe
 
@@ -50,7 +50,7 @@ def train_exemplars(
 
 
 def _train(patches: Patches, labels: np.ndarray, held_out: np.ndarray, recipe: SceneRecipe, job: SeedJob) -> Clusters:
-    pool, positives = Pool(patches, job.rows, recipe.one_per_photo), job.seeds[:, None]
+    pool, positives = Candidates(patches, job.rows, recipe.one_per_photo), job.seeds[:, None]
     others = patches.rows_of(np.flatnonzero((labels != job.label) & ~held_out))
     other_features, n_hardest = patches.features[others], min(_HARDEST, len(others))
     weights, negatives = pool.mean(positives), [others[:0]] * len(positives)
@@ -105,12 +105,12 @@ def small_svm(features: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray
     signs = np.where(is_positive, 1.0, -1.0)
     side_sizes = np.where(is_positive, is_positive.sum(), (~is_positive).sum())
     ridge = side_sizes / (_C * len(signs))  # so that the two sides weigh the same
-    kernel = (features @ features.T + 1).astype(np.float64)  # the 1 is a constant feature, whose weight is the bias
+    gram = (features @ features.T + 1).astype(np.float64)  # the 1 is a constant feature, whose weight is the bias
     in_margin = np.ones(len(signs), bool)
     for _ in range(_MOST_STEPS):
         rows = np.flatnonzero(in_margin)
-        duals = np.linalg.solve(kernel[rows][:, rows] + np.diag(ridge[rows]), signs[rows])
-        before, in_margin = in_margin, signs * (duals @ kernel[rows]) < 1
+        duals = np.linalg.solve(gram[rows][:, rows] + np.diag(ridge[rows]), signs[rows])
+        before, in_margin = in_margin, signs * (duals @ gram[rows]) < 1
         if (in_margin == before).all():
             break
     return duals.astype(features.dtype) @ features[rows], duals.sum(), in_margin

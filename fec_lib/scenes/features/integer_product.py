@@ -2,7 +2,7 @@
 
 A row is scaled to a length of about 2^15, which keeps four digits of any dot product and lets no sum overflow 32
 bits. Processors multiply such pairs twice as fast as floats, integer sums are the same on every machine, and each
-block is reduced while it is still in the processor's cache. BLAS has no integer product, hence the kernel.
+block is reduced while it is still in the processor's cache. BLAS has no integer product, hence the compiled loop.
 """
 
 import math
@@ -187,14 +187,14 @@ class Packed:
     def _operands(self, others: "Vectors", n_even: int | None) -> tuple[Any, ...]:
         others = others if isinstance(others, Packed) else Packed.of(others)
         n_even = self.width if n_even is None else n_even
-        if self.width != others.width or not 0 <= n_even <= self.width:  # the kernel checks no bounds
+        if self.width != others.width or not 0 <= n_even <= self.width:  # the compiled loop checks no bounds
             raise ValueError(f"rows of width {self.width} do not fit others of width {others.width}")
         arrays = self.values, self.steps, others._tiles, others.steps
         return (*(np.require(array, requirements=["C", "A", "W"]) for array in arrays), n_even // 2)
 
     @cached_property
     def _tiles(self) -> np.ndarray:
-        """int16 [tile, pair of dimensions, 32 rows x 2]: the order in which the kernel reads a right-hand side."""
+        """int16 [tile, pair of dimensions, 32 rows x 2]: the order in which the loop reads a right-hand side."""
         n_tiles, n_pairs = math.ceil(len(self) / _TILE_COLUMNS), self.width // 2
         pairs = np.zeros((n_tiles * _TILE_COLUMNS, n_pairs), np.int32)  # two int16 move as one int32
         pairs[: len(self)] = np.ascontiguousarray(self.values).view(np.int32)

@@ -1,4 +1,4 @@
-"""Smooth patches of cells, and what their outlines say: a roof ends in walls that fall away from it."""
+"""Smooth regions of cells, and what their outlines say: a roof ends in walls that fall away from it."""
 
 from typing import NamedTuple, Self
 
@@ -7,8 +7,8 @@ from numpy import ndarray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-ROOF_RELIEF = 4.0  # metres; a patch whose heights have a greater standard deviation is a hillside
-_STEP = 0.4  # metres; cells side by side that differ by less, and a little slope, are one patch
+ROOF_RELIEF = 4.0  # metres; a region whose heights have a greater standard deviation is a hillside
+_STEP = 0.4  # metres; cells side by side that differ by less, and a little slope, are one region
 _STEP_SLOPE = 0.6  # with the step, a roof pitched at 45 degrees stays in one piece
 _STEP_ACROSS_GAP = 0.3  # metres; across a gap, only what is level is joined
 _NO_GAP = 2  # cells
@@ -39,22 +39,22 @@ class Links(NamedTuple):
         return z[self.first] - z[self.second]
 
 
-class Patches(NamedTuple):
-    """The number of each cell's patch, and each patch's count of cells."""
+class Regions(NamedTuple):
+    """The number of each cell's region, and each region's count of cells."""
 
     number: ndarray
     sizes: ndarray
 
     @classmethod
     def of(cls, count: int, links: Links, joined: ndarray) -> Self:
-        """The patches that `count` cells form through the links that are `joined`."""
+        """The regions that `count` cells form through the links that are `joined`."""
         pairs = links.first[joined], links.second[joined]
         graph = coo_array((np.ones(len(pairs[0])), pairs), shape=(count, count))
         number = connected_components(graph, directed=False)[1]
         return cls(number, np.bincount(number))
 
     def mean(self, values: ndarray) -> ndarray:
-        """Each patch's mean of one value per cell."""
+        """Each region's mean of one value per cell."""
         return np.bincount(self.number, values) / self.sizes
 
     def spread(self, values: ndarray) -> ndarray:
@@ -76,38 +76,38 @@ def links_of(mask: ndarray) -> Links:
 
 
 def walled_in(z: ndarray, relief: ndarray, ground: ndarray, size: float) -> ndarray:
-    """Which cells of `ground` lie in a smooth patch that ends mostly in falling walls, as a roof of any size does.
+    """Which cells of `ground` lie in a smooth region that ends mostly in falling walls, as a roof of any size does.
 
     `relief` is `z` without the lie of the land. A step counts only as far as it shows in both.
     """
     links = links_of(ground)
     raw, levelled = links.fall(z[ground]), links.fall(relief[ground])
     fall = np.where(np.abs(raw) < np.abs(levelled), raw, levelled)
-    patches = Patches.of(ground.sum(), links, np.abs(fall) < _largest_step(links.gap, size))
-    patch = patches.number
+    regions = Regions.of(ground.sum(), links, np.abs(fall) < _largest_step(links.gap, size))
+    region = regions.number
 
-    # A link between two patches is a piece of the outline of each.
-    border = np.flatnonzero(patch[links.first] != patch[links.second])
-    owner = patch[np.concatenate([links.first[border], links.second[border]])]
+    # A link between two regions is a piece of the outline of each.
+    border = np.flatnonzero(region[links.first] != region[links.second])
+    owner = region[np.concatenate([links.first[border], links.second[border]])]
     fall = np.concatenate([fall[border], -fall[border]])
     unseen_slope = np.tile(_WALL_PER_GAP * size * links.gap[border], 2)
 
     def tally(numbers: ndarray) -> ndarray:
-        return np.bincount(numbers, minlength=len(patches.sizes))
+        return np.bincount(numbers, minlength=len(regions.sizes))
 
     falling = tally(owner[fall > _WALL + unseen_slope])
     tall = tally(owner[fall > _TALL_WALL + unseen_slope])
     rising = tally(owner[-fall > _WALL + unseen_slope])
-    open_ends = tally(patch[links.open_ends])
+    open_ends = tally(region[links.open_ends])
     enclosed = (falling > _WALLS_PER_OPEN_END * open_ends) | (tall > _TALL_WALLS_PER_OPEN_END * open_ends)
     # A roof may run out of the data on three sides. It is told from the land behind a quay by having nothing on it.
-    inner_gaps = np.where((links.gap > _NO_GAP + 1) & (patch[links.first] == patch[links.second]), links.gap, 0)
-    hidden = np.bincount(patch[links.first], inner_gaps, len(patches.sizes))
-    slab = (tall > _SHEER_OUTLINE * tally(owner)) & (hidden < _HIDDEN_SHARE * patches.sizes)
-    enclosed |= slab & (tall > _SLAB_WALLS_PER_OPEN_END * open_ends) & (patches.sizes * size**2 < _LARGEST_SLAB)
+    inner_gaps = np.where((links.gap > _NO_GAP + 1) & (region[links.first] == region[links.second]), links.gap, 0)
+    hidden = np.bincount(region[links.first], inner_gaps, len(regions.sizes))
+    slab = (tall > _SHEER_OUTLINE * tally(owner)) & (hidden < _HIDDEN_SHARE * regions.sizes)
+    enclosed |= slab & (tall > _SLAB_WALLS_PER_OPEN_END * open_ends) & (regions.sizes * size**2 < _LARGEST_SLAB)
     raised = (falling > _FALLING_WALLS * (falling + rising)) & (falling > _WALLED_OUTLINE * tally(owner))
     roofs = np.zeros_like(ground)
-    roofs[ground] = (enclosed & raised & (patches.spread(z[ground]) < ROOF_RELIEF))[patch]
+    roofs[ground] = (enclosed & raised & (regions.spread(z[ground]) < ROOF_RELIEF))[region]
     return roofs
 
 

@@ -96,7 +96,7 @@ class LasRecord:
 
 
 @dataclass(frozen=True)
-class FileParts:
+class Sections:
     """A file's header, its records, the bytes between those and the points, and the records after the points."""
 
     header: Header
@@ -106,7 +106,7 @@ class FileParts:
     points_end: int
 
 
-def read_layout(file: BinaryIO) -> FileParts:
+def read_sections(file: BinaryIO) -> Sections:
     """Split an open LAS or LAZ file into its parts. A damaged one raises `ValueError` or `struct.error`."""
     size = file.seek(0, 2)
     file.seek(0)
@@ -136,7 +136,7 @@ def read_layout(file: BinaryIO) -> FileParts:
                 LasRecord(*WAVEFORMS, _text(description), span=range(file.tell(), min(later, default=size)))
             )
     points_end = min((record.span.start - _EXTENDED_RECORD.size for record in extended), default=size)
-    return FileParts(header, records, padding, extended, points_end)
+    return Sections(header, records, padding, extended, points_end)
 
 
 def packed_front(header: Header, records: Sequence[LasRecord], padding: bytes = b"") -> bytes:
