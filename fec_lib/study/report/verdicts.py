@@ -79,10 +79,19 @@ def on_what(by_dataset: dict[str, Record]) -> str:
     """What a verdict of "depends" depends on."""
     if overall(by_dataset) != DEPENDS:
         return ""
-    outcomes: dict[str, list[str]] = {}
+    where: dict[str, dict[str, list[str]]] = {}  # for each verdict and reading, the data sets
     for name, claim in by_dataset.items():
-        outcomes.setdefault(claim["depends"] or claim["verdict"], []).append(name)
-    return " ".join(f"On {' and '.join(names)}: {outcome}." for outcome, names in outcomes.items())
+        for reading, verdict in claim["readings"].items():
+            where.setdefault(verdict, {}).setdefault(reading, []).append(name)
+    sentences = []
+    for verdict in (HOLDS, FAILS):
+        cases = []
+        for reading, names in where.get(verdict, {}).items():
+            everywhere = len(names) == len(by_dataset)
+            cases.append(f"under {reading}" * bool(reading) + f" on {listed(names)}" * (not everywhere))
+        if cases:
+            sentences.append(f"{verdict.capitalize()} {'; '.join(map(str.strip, cases))}.")
+    return " ".join(sentences + ["Otherwise we cannot tell."] * (CANNOT_TELL in where))
 
 
 def verdict_rows(runs: Iterable[Record], ours: bool = False) -> list[list[Any]]:

@@ -25,4 +25,4 @@ def test_a_verdict_depends_unless_all_readings_and_data_sets_agree():
     united = Claim("Rounds", "", under("barest", WIN) + under("paper", WIN), "Section 3")
     assert verdicts.verdict_rows([run("a", united), run("b", united)])[1][2] == "holds"
     _, _, verdict, on_what = verdicts.verdict_rows([run("a", united), run("b", split)])[1]
-    assert (verdict, on_what) == ("depends", "On a: holds. On b: fails under barest; holds under paper.")
+    assert (verdict, on_what) == ("depends", "Holds under barest on a; under paper. Fails under barest on b.")
