@@ -37,7 +37,6 @@ PEERS: dict[str, list[tuple[str, str, dict[str, str]]]] = {
         ("probe, 144 tokens like ours", "dinov2_probe.py", {"SIDE": "168"}),
     ],
 }
-_BACKBONE_SETS = ("places40", "uc_merced")  # on the others every backbone is near 100%
 
 
 def fit_and_predict(folder: Path, features: str = "hog") -> Timing:
@@ -51,14 +50,14 @@ def warm_up(bench: Bench, scratch: Path) -> None:
         fit_and_predict(folder, features)
 
 
-def races(bench: Bench, splits: int, slow_splits: int) -> pd.DataFrame:
-    """A row for each race and split. The backbone, and the sets joined into one, get `slow_splits`."""
+def races(bench: Bench, splits: int, slow_splits: int, backbone_sets: Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each race and split. The backbone, on `backbone_sets`, and the joined sets get `slow_splits`."""
     names = bench.by_size()
     plan = [("hog", [name], splits) for name in names]
     if len(joined := [name for name in names if name != "uc_merced"]) > 1:  # As large as the paper's experiment.
         plan.append(("hog", joined, slow_splits))
     if find_spec("torch"):
-        plan += [("dinov2", [name], slow_splits) for name in names if name in _BACKBONE_SETS]
+        plan += [("dinov2", [name], slow_splits) for name in names if name in backbone_sets]
     rows = []
     for features, sets, count in plan:
         for fold in range(count):
