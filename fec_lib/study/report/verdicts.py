@@ -125,11 +125,13 @@ def verdict_sentence(runs: Sequence[Record]) -> str:
 def key_figure(runs: Sequence[Record]) -> str:
     """The paper's central claim with its measured figures, under the study's own reading if there are several."""
     for statement, by_dataset in judged(runs).items():
-        name, claim = next(iter(by_dataset.items()))
-        if claim["headline"]:
-            checks = [check for check in claim["checks"] if check["reading"] in ("", "paper")] or claim["checks"]
-            figures = "; ".join(f"{check['measure']}: {check['measured']}" for check in checks)
-            return f"The central one is “{statement}”. Verdict: {overall(by_dataset)}. On {name}, {figures}."
+        if any(claim["headline"] for claim in by_dataset.values()):
+            figures = []
+            for name, claim in by_dataset.items():
+                check = next((check for check in claim["checks"] if check["reading"] == "paper"), claim["checks"][0])
+                figures.append(f"{check['measured']} on {name}")
+            measure = f"Measured ({check['measure']}): {listed(figures)}"
+            return f"The central claim is “{statement}”. {measure}. Verdict: {overall(by_dataset)}."
     return ""
 
 
