@@ -17,9 +17,9 @@ from fec_lib.study.report.records import Record, read_runs
 from fec_lib.study.running import plan, runner
 from fec_lib.study.running.notebooks import NOTEBOOKS
 
-MOST_BYTES = 6_000_000
+MOST_BYTES = 8_000_000
 _WIDEST_IMAGE = 1200  # pixels
-_LARGEST_DOWNLOAD = 20_000  # bytes; a table up to this size travels inside its page
+_LARGEST_DOWNLOAD = 4_000  # bytes; a table up to this size travels inside its page
 _PHOTO_FIGURE = re.compile(r'<figure class="photos">.*?</figure>', re.S)
 _LEFT_OUT = '<p class="terms">A figure of photos is left out here, as the photos are not ours to share.</p>'
 
@@ -58,7 +58,7 @@ def shareable(out: Path, most_bytes: int = MOST_BYTES) -> dict[str, bytes]:
                 if "data:image/jpeg" in text:
                     raise FecError(f"{place} shows a photo outside a figure")
             pages[place] = _self_contained(text, out / name)
-    for quality in (80, 65, 50, 35):
+    for quality in (65, 45, 30):
         small = {place: _with_webp(page, quality).encode() for place, page in pages.items()}
         if sum(map(len, small.values())) <= most_bytes:
             return small

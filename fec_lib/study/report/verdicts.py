@@ -85,10 +85,10 @@ def on_what(by_dataset: dict[str, Record]) -> str:
             where.setdefault(verdict, {}).setdefault(reading, []).append(name)
     sentences = []
     for verdict in (HOLDS, FAILS):
-        cases = []
+        alike: dict[str, list[str]] = {}  # readings that give this verdict on the same data sets
         for reading, names in where.get(verdict, {}).items():
-            everywhere = len(names) == len(by_dataset)
-            cases.append(f"under {reading}" * bool(reading) + f" on {listed(names)}" * (not everywhere))
+            alike.setdefault("" if len(names) == len(by_dataset) else f" on {listed(names)}", []).append(reading)
+        cases = [f"under {listed(readings)}" * any(readings) + sets for sets, readings in alike.items()]
         if cases:
             sentences.append(f"{verdict.capitalize()} {'; '.join(map(str.strip, cases))}.")
     return " ".join(sentences + ["Otherwise we cannot tell."] * (CANNOT_TELL in where))
