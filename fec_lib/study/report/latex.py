@@ -16,6 +16,7 @@ _GAP = 6  # points between columns
 _LONGEST_WORD = 14  # letters; a longer word may break anywhere
 _LONGEST_UNWRAPPED = 34  # letters
 _LINES_ON_A_PAGE = 48
+_MOST_FLOATS = 10  # LaTeX can hold only a few dozen tables that wait for a place
 
 
 def latex_text(value: object) -> str:
@@ -40,7 +41,7 @@ def latex_table(rows: Table, caption: str, label: str) -> str:
             title = f"{caption} (Continued.)" if tables else caption
             name = f"{label}-{len(tables) + 1}" if tables else label
             tables.append(_table([header, *page], widths, [numeric[i] for i in group], title, name))
-    return "\n".join(tables)
+    return ("\\clearpage\n" if len(tables) > _MOST_FLOATS else "\n").join(tables)
 
 
 def _narrowest(column: tuple[str, ...], is_number: bool) -> float:

@@ -17,6 +17,7 @@ TABLES = {
     ],
     "paths": [["file", "reason"], ["IMAGES/WINDMILL/" * 9 + "photo.jpg", "truncated"]],
     "capitals": [["IFV", "MMM WWW", *"ABCDEFGHIJ"], ["DINOV2", 1_000_000.5, *[123.4] * 10]],
+    "long": [["part", "weight"], *([i, 0.5] for i in range(3450))],
     "empty": [["warning"]],
 }
 
