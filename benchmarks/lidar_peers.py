@@ -36,7 +36,6 @@ LEANS = (-1.0, 0.0, 1.0)  # the settings among which the other towns choose
 CERTAINTIES = (0.75, 0.88, 0.95)
 
 _IMPROVED = RECIPES["improved"]
-_PEERS = Path(__file__).parent / "peers"
 _VIRTUAL = 66  # IGN's class for points that were added, not measured
 _PYLON = 15
 
@@ -67,11 +66,11 @@ class Sample:
         return building_iou(self.reference, labelling.label_by_rules(self.description, recipe).classes)
 
 
-def tables(data: Path) -> dict[str, pd.DataFrame]:
+def tables(data: Path, peers: Path) -> dict[str, pd.DataFrame]:
     """Every table, by name, for the tiles that are in `data/lidar`, `data/lidar/varied` and `data/isprs`."""
     towns = samples(data, TOWNS)
     found = {
-        "towns": town_table(towns),
+        "towns": town_table(towns, peers),
         "held_out": held_out_table(towns),
         "thinned": thinned_table([town for town in towns if town.name in THINNED]),
         "special": special_table(data),
@@ -105,12 +104,12 @@ def doubted_errors(reference: np.ndarray, labels: Labels) -> float:
     return 100 * wrong[doubted].sum() / max(wrong.sum(), 1)
 
 
-def town_table(towns: list[Sample]) -> pd.DataFrame:
+def town_table(towns: list[Sample], peers: Path) -> pd.DataFrame:
     """Per town and on average: each labeller's accuracy and building IoU, and how well our confidence finds errors."""
     rows = {}
     for town in towns:
         rules = labelling.label_by_rules(town.description, _IMPROVED).classes
-        found = {"ours": town.labels.classes, "rules alone": rules} | peer_labels(town)
+        found = {"ours": town.labels.classes, "rules alone": rules} | peer_labels(town, peers)
         row = {f"accuracy, {name}": accuracy(town.reference, classes) for name, classes in found.items()}
         row |= {f"building IoU, {name}": building_iou(town.reference, classes) for name, classes in found.items()}
         rows[town.name] = row | {"errors in the least confident tenth": doubted_errors(town.reference, town.labels)}
@@ -213,7 +212,7 @@ def find_whitebox() -> str | None:
     return os.environ.get("WHITEBOX_PYTHON") or (sys.executable if find_spec("whitebox_workflows") else None)
 
 
-def peer_labels(sample: Sample) -> dict[str, np.ndarray]:
+def peer_labels(sample: Sample, peers: Path) -> dict[str, np.ndarray]:
     """The classes that each installed peer gives the points."""
     whitebox = None if sample.name in TOO_DENSE_FOR_WHITEBOX else find_whitebox()
     pythons = {"PDAL": sys.executable if find_pdal() else None, "Whitebox": whitebox}
@@ -223,7 +222,7 @@ def peer_labels(sample: Sample) -> dict[str, np.ndarray]:
         sample.wiped.write(given)
         for name, python in pythons.items():
             if python:
-                script = _PEERS / f"{name.lower()}_labels.py"
+                script = peers / f"{name.lower()}_labels.py"
                 subprocess.run([python, script, given, result], check=True, capture_output=True)
                 found[name] = np.array(laspy.read(result).classification)
     return found

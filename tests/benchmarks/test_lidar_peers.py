@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import lidar_peers
+from benchmarks.bench import HERE
 from fec_lib.lidar.labelling import Labels
 from fec_lib.study.demo.towns import simulate_town
 
@@ -15,7 +16,7 @@ def test_only_the_least_confident_tenth_of_the_scored_points_counts():
 
 
 def test_an_empty_folder_gives_no_tables(tmp_path):
-    assert lidar_peers.tables(tmp_path) == {}
+    assert lidar_peers.tables(tmp_path, HERE / "peers") == {}
 
 
 @pytest.mark.slow
@@ -25,7 +26,7 @@ def test_every_table(tmp_path, monkeypatch):
     for seed, name in enumerate(["lidar/fusa", "lidar/varied/delft", "lidar/forest", "isprs/samp11"]):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         simulate_town(seed, plots=2, wooded=float("forest" in name)).write(tmp_path / f"{name}.laz")
-    tables = lidar_peers.tables(tmp_path)
+    tables = lidar_peers.tables(tmp_path, HERE / "peers")
     towns = tables["towns"]
     assert list(towns.index) == ["fusa", "delft", "mean"]
     assert towns["building IoU, ours"].min() > 90

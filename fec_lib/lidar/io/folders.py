@@ -36,13 +36,13 @@ def left_out(paths: Sequence[Path]) -> str:
     below = [tile for path in map(Path, paths) if path.is_dir() for tile in tiles_below(path)]
     used = {tile.resolve() for tile in find_tiles(paths)} if below else set()
     below = [tile for tile in below if tile.resolve() not in used]
-    return f"left out, as sub-folders are not searched: {listed(below)}" if below else ""
+    return f"left out, as sub-folders are not searched: {first_few(below)}" if below else ""
 
 
-def listed(tiles: Sequence[object]) -> str:
+def first_few(tiles: Sequence[object]) -> str:
     """The first few `tiles` by name.
 
-    >>> listed(range(7))
+    >>> first_few(range(7))
     '0, 1, 2, 3, 4 and 2 more'
     """
     rest = len(tiles) - _NAMED
@@ -67,7 +67,7 @@ def tiles_below(folder: Path) -> list[Path]:
 
 def _hint(folder: Path) -> str:
     if below := tiles_below(folder):
-        return f"; sub-folders are not searched, so name them to use {listed(below)}"
+        return f"; sub-folders are not searched, so name them to use {first_few(below)}"
     if any(path.suffix.lower() in (".txt", ".xyz", ".csv", ".asc", ".pts") for path in folder.iterdir()):
         return "; convert text files of points with `pdal translate` or LAStools' txt2las"
     return ""

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from fec_lib.files import scratch
+from fec_lib.scenes.photos.folders import dataset_files, is_table
 from fec_lib.study.cache import cache_folder, digest
 
 # Every demo file says what it is near its start: in a JPEG's comment, or as a LAS header's system identifier.
@@ -32,9 +33,7 @@ def is_synthetic(path: str | Path) -> bool:
     if path == "":
         return True
     path = Path(path)
-    if path.is_file() and path.suffix.lower() == ".csv":
-        from fec_lib.scenes.photos.folders import dataset_files
-
+    if is_table(path) and path.is_file():
         return any(map(_is_marked, islice(dataset_files(path), _FILES_SAMPLED)))
     visited = islice(os.walk(path, followlinks=True), _FILES_SAMPLED)
     few_of_each_folder = (Path(top, name) for top, _, names in visited for name in sorted(names)[:5])

@@ -23,7 +23,7 @@ from fec_lib.parallel import spread
 from fec_lib.recipe import checked, look_up_all
 from fec_lib.steps import Memo
 from fec_lib.study.cache import Cache, digest
-from fec_lib.study.commands.check_tiles import subset
+from fec_lib.study.checks.tiles import subset
 from fec_lib.study.demo import demo_towns
 from fec_lib.study.report.page import Page
 from fec_lib.study.running.parameters import Namespace, project_path, take_parameters

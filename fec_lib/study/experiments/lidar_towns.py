@@ -11,7 +11,7 @@ import pandas as pd
 from fec_lib.errors import InputError
 from fec_lib.files import distinct_names
 from fec_lib.lidar.classes import SCORED, merged
-from fec_lib.lidar.io.folders import listed, tiles_below, tiles_in
+from fec_lib.lidar.io.folders import first_few, tiles_below, tiles_in
 from fec_lib.lidar.io.las import read_header
 from fec_lib.lidar.recipes import LidarRecipe
 from fec_lib.recipe import checked, refuse_unknown
@@ -129,7 +129,7 @@ class Towns:
                 self.runs[name] = runs
         self.runs, self.left_out = dict(sorted(self.runs.items())), dict(sorted(self.left_out.items()))
         if not self.runs:
-            reasons = listed([f"{name} ({reason})" for name, reason in self.left_out.items()]) or "it has no tiles"
+            reasons = first_few([f"{name} ({reason})" for name, reason in self.left_out.items()]) or "it has no tiles"
             raise InputError(f"no tile in {folder} can be scored on ground, vegetation and building: {reasons}")
 
     def accuracies(self, recipes: Mapping[str, LidarRecipe], seeds: Sequence[int], scoring: str) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from fec_lib.errors import FecError, InputError
 from fec_lib.files import OTHER_SOURCE, OutputFolder, scratch
 from fec_lib.lidar import metrics
 from fec_lib.lidar.classes import OTHER, merged
-from fec_lib.lidar.io.folders import listed
+from fec_lib.lidar.io.folders import first_few
 from fec_lib.lidar.io.las import read_header, read_tile, tile_from_chunks
 from fec_lib.lidar.io.rasters import Kind, writing_raster
 from fec_lib.lidar.io.reader import opened
@@ -33,8 +33,8 @@ from fec_lib.lidar.products.pixels import MAX_PIXELS, Grid
 from fec_lib.lidar.products.points import ParkedTile, SurveyPoints, enclosing, park
 from fec_lib.lidar.survey import Outcome
 from fec_lib.recipe import checked
-from fec_lib.study.commands.label import LabelledCopies
 from fec_lib.study.demo import is_synthetic
+from fec_lib.study.mapping.copies import LabelledCopies
 from fec_lib.study.mapping.summary import FILES, OBJECTS, SUMMARY, Summary
 
 _RASTERS: dict[str, Kind] = {"dtm": "elevation", "dsm": "elevation", "chm": "height", "labels": "classes"}
@@ -155,10 +155,10 @@ class MapJob:
         for outcome in good:
             for note in outcome.notes:
                 notes.setdefault(note, []).append(outcome.path.name)
-        notes_in_words = [f"{listed(names)}: {note}" for note, names in notes.items()]
+        notes_in_words = [f"{first_few(names)}: {note}" for note, names in notes.items()]
         warnings = []
         if twice := self._covered_twice(good):
-            warnings.append(f"{listed(twice)} cover the same ground but are not one survey, and the map mixes them")
+            warnings.append(f"{first_few(twice)} cover the same ground but are not one survey, and the map mixes them")
         spacing, crs = survey.spacing(), self._units.full_crs
         return Summary(
             name=self._name,

@@ -29,10 +29,6 @@ class Job:
     warnings: Sequence[str] = ()
 
 
-def commands_of(study: str) -> Any:
-    return import_module(f"fec_lib.study.commands.{'check_photos' if study == 'scenes' else 'check_tiles'}")
-
-
 def scene_sets_in(folder: Path) -> list[Path]:
     """The subfolders that hold files in folders of their own. One with only empty class folders is absent."""
     sets = (path for path in folder.glob("[!.]*") if path.is_dir() and path.name != "lidar")
@@ -132,7 +128,8 @@ def _jobs(study: str, paths: Sequence[Path], notebooks: Sequence[Path], texts: M
         for notebook in notebooks
     }
     paths = list({path.resolve(): path for path in paths}.values())
-    warnings = [commands_of(study).validate(path, values) or () for path in paths]
+    checks = import_module(f"fec_lib.study.checks.{'photos' if study == 'scenes' else 'tiles'}")
+    warnings = [checks.validate(path, values) for path in paths]
     names = distinct_names(path.stem for path in paths) if study == "lidar" else [_set_name(path) for path in paths]
     return [Job(study, name, path.resolve(), given, said) for name, path, said in zip(names, paths, warnings)]
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from fec_lib.files import OutputFolder, as_bytes, distinct_names, scratch, write_json
 from fec_lib.parallel import connect
-from fec_lib.scenes.photos.listing import files_below
+from fec_lib.scenes.photos.folders import dataset_files, is_table
 from fec_lib.study.cache import Cache, digest, versions
 from fec_lib.study.demo import is_synthetic
 from fec_lib.study.report import site
@@ -104,12 +104,7 @@ def run_page(notebook: Path, parameters: Mapping[str, Any], out: Path, kernel: K
 
 def fingerprint(data: Path) -> list[Any]:
     """Changes whenever anything in `data` does: unlike the modification time, ctime cannot be set back."""
-    if data.suffix.lower() == ".csv" and data.is_file():
-        from fec_lib.scenes.photos.folders import dataset_files
-
-        files = dataset_files(data)
-    else:
-        files = [data, *files_below(data)] if data.is_dir() else [data]
+    files = [data, *dataset_files(data)] if data.is_dir() or is_table(data) else [data]
     stats = {str(path): path.stat() for path in files if path.exists()}
     return sorted((path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items())
 

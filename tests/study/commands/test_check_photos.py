@@ -8,7 +8,10 @@ import pytest
 from PIL import Image
 
 from fec_lib import InputError
-from fec_lib.study.commands.check_photos import check, validate
+from fec_lib.study.checks.photos import validate
+from fec_lib.study.commands.check_photos import check
+from fec_lib.study.commands.cli import main
+from fec_lib.study.running.runner import fingerprint
 
 
 @pytest.fixture
@@ -64,3 +67,16 @@ def test_validate_reads_the_split_parameters(folder):
         validate(folder, {"fold": 7})
     with pytest.raises(InputError, match="fewer than two classes"):
         validate(folder / "pier", {})
+
+
+@pytest.mark.parametrize(("suffix", "between"), [(".csv", ","), (".tsv", "\t")])
+def test_a_table_stands_for_its_photos_in_check_and_in_the_cache(folder, capsys, suffix, between):
+    photos = sorted(folder.glob("pier/*.png"))
+    table = folder / f"labels{suffix}"
+    rows = [("photo", "label"), *((f"pier/{photo.name}", "ab"[i % 2]) for i, photo in enumerate(photos))]
+    table.write_text("\n".join(between.join(row) for row in rows))
+    assert main(["check", str(table)]) == 0
+    assert capsys.readouterr().out.startswith("labels: 2 classes")
+    before = fingerprint(table)
+    Image.new("L", (30, 30)).save(photos[0])
+    assert fingerprint(table) != before

@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 from fec_lib import InputError, label_points
 from fec_lib.lidar.io.folders import left_out
 from fec_lib.lidar.io.labelled import write_labelled
-from fec_lib.study.commands.check_tiles import check, validate
+from fec_lib.study.checks.tiles import validate
+from fec_lib.study.commands.check_tiles import check
 from fec_lib.study.commands.label import label
 from fec_lib.study.demo.towns import simulate_town
 
