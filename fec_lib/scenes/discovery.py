@@ -25,6 +25,7 @@ from fec_lib.steps import Memo, uncached
 
 # A classifier gains from tiny patches of texture, but a person can recognise only large ones, seen in some detail.
 _FOR_THE_EYE = {
+    "straighten": "never",
     "smallest_patch": 85,
     "size_ratio": 1.3,
     "patch_sizes": 4,

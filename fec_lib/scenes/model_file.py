@@ -18,7 +18,7 @@ from fec_lib.scenes.model import Model
 from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.svm import LinearSVM
 
-FORMAT, VERSION = "fec-study parts model", 2
+FORMAT, VERSION = "fec-study parts model", 3
 _DAMAGE = (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 

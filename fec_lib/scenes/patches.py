@@ -249,10 +249,13 @@ def edge_density(edge_map: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 def _repeats(values: np.ndarray, steps: np.ndarray, limit: float) -> np.ndarray:
     """Which rows lie within a city-block distance of `limit` of an earlier row that is kept."""
     repeats = np.zeros(len(values), np.bool_)
+    firsts = values[:, 0] * steps
     for i in range(len(values)):
         for earlier in range(i):
+            if abs(firsts[i] - firsts[earlier]) >= limit:  # most pairs are told apart at once
+                continue
             distance, j = 0.0, 0
-            while j < values.shape[1] and distance < limit:  # most pairs are told apart at once
+            while j < values.shape[1] and distance < limit:
                 distance += abs(values[i, j] * steps[i] - values[earlier, j] * steps[earlier])
                 j += 1
             if distance < limit and not repeats[earlier]:

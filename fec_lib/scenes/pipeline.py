@@ -12,6 +12,7 @@ from fec_lib.scenes.baselines.exemplar_svm import train_exemplars
 from fec_lib.scenes.clustering import Clusters, grow_clusters, validation_photos
 from fec_lib.scenes.encoding import Encoder
 from fec_lib.scenes.features.backbone import all_tokens, pinned
+from fec_lib.scenes.features.straightening import have_no_up
 from fec_lib.scenes.features.whitening import Whitening, fit_whitening
 from fec_lib.scenes.features.windows import Source
 from fec_lib.scenes.model import Model
@@ -47,6 +48,8 @@ class Training:
 
     Attributes
     ----------
+    recipe : SceneRecipe
+        With the backbone's version filled in, and `straighten` set to "always" if "auto" found no up.
     seconds : dict
         The time of each step so far, as first computed.
 
@@ -81,6 +84,13 @@ class Training:
         self._memo = uncached if callable(recipe.features) else memo  # No key can stand for a function.
         self._fingerprint = fingerprint
         self._shelf: Shelf | None = None
+        if recipe.straighten == "auto" and recipe.features == "hog" and self._have_no_up():
+            self.recipe = self.recipe.override(straighten="always")
+
+    def _have_no_up(self) -> bool:
+        compute = partial(have_no_up, self.photos, self.labels, self.seed)
+        answer, self.seconds["up"] = self._memo("scenes.up", (self._fingerprint, self.seed), compute)
+        return answer
 
     def step(self, name: str, stage: str, compute: Callable[[], T], also: object = None) -> T:
         """The remembered or computed result of a step in one of the recipe's `STAGES`. `also` joins its key."""

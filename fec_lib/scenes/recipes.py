@@ -15,7 +15,7 @@ MOST_CELLS_ACROSS = 128  # four times what `improved` uses; memory for one photo
 STAGES = {
     "tokens": (),
     "features": (
-        *("short_side", "smallest_patch", "size_ratio", "patch_sizes", "window_cells"),
+        *("straighten", "short_side", "smallest_patch", "size_ratio", "patch_sizes", "window_cells"),
         *("normalisation", "texture", "colour", "centred", "whitened_dimensions"),
     ),
     "patches": ("patches_per_photo", "duplicate_distance", "edge_band"),
@@ -39,6 +39,9 @@ class SceneRecipe(Recipe):
     eight_bit: bool = setting(False, "backbone: multiply in 8 bits on a CPU, which is faster, rather than in 16")
     inner_layers: bool = setting(False, "backbone: the global token also holds the mean tokens of the deeper layers")
 
+    straighten: Literal["never", "auto", "always"] = setting(
+        "never", "HOG: turn each photo until its main edges are level; auto does if the training photos have no up"
+    )
     short_side: int = setting(300, "the photo's short side, in the pixels in which patches are measured", 32, 1000)
     smallest_patch: int = setting(80, "side of the smallest patch, in pixels", 16, 1000)
     size_ratio: float = setting(1.5, "side of each patch size over that of the last", 1.05, 4)
@@ -121,7 +124,10 @@ class SceneRecipe(Recipe):
     @property
     def title(self) -> str:
         """The name, marked if any setting has been overridden."""
-        return self.name if self == RECIPES.get(self.name, self) else f"{self.name} (modified)"
+        plain = RECIPES.get(self.name, self)
+        if self.differences(plain) == {"straighten": "always"}:
+            return f"{self.name} (straightened)"
+        return self.name if self == plain else f"{self.name} (modified)"
 
 
 RECIPES = {
@@ -140,7 +146,9 @@ RECIPES = {
         "improved",
         eight_bit=True,
         inner_layers=True,
-        smallest_patch=30,
+        straighten="auto",
+        smallest_patch=40,
+        size_ratio=1.4,
         patch_sizes=6,
         window_cells=3,
         normalisation="roots",

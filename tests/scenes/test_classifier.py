@@ -113,7 +113,8 @@ def test_no_step_reads_a_setting_that_its_key_lacks(small, name):
     def memo(step, key, compute):
         read.clear()
         result = compute()
-        assert read & names <= {*key[2], *(key[3] if isinstance(key[3], dict) else ())}, step
+        in_key = set() if step == "scenes.up" else {*key[2], *(key[3] if isinstance(key[3], dict) else ())}
+        assert read & names <= in_key, step
         return result, 0.0
 
     assert len(Trial(small, Watched(name, **RECIPES[name].settings()), memo=memo).result.predicted) == len(small.test)

@@ -94,6 +94,13 @@ def test_format_2_keeps_its_scores_and_probabilities(name):
     assert classifier.predict_proba([SCENE])[0] == pytest.approx(expected["probabilities"], abs=2 * slack)
 
 
+def test_format_3_keeps_straightening_photos_in_the_same_way():
+    classifier = PartsClassifier.load(FIXTURES / "format_3_straightened.npz")
+    tilted = Image.open(SCENE).rotate(25, fillcolor="grey")
+    expected = json.loads((FIXTURES / "format_3.json").read_text())
+    assert classifier.decision_function([SCENE, tilted]) == pytest.approx(np.array(expected), abs=5e-3)
+
+
 def test_format_2_keeps_its_thumbnails():
     members = PartsClassifier.load(FIXTURES / "format_2_improved.npz").model_.members
     pictures = [picture for part in members.pictures(range(10), 6, 56) for picture in part]

@@ -3,6 +3,8 @@
 Cells are computed once for each patch size, and every patch is read from them.
 """
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -68,13 +70,17 @@ def rescaled(pixels: np.ndarray, short_side: int, unit: int = 1) -> np.ndarray:
     return _resized(_halved(pixels, size), size)
 
 
-def cell_maps(pixels: np.ndarray, recipe: SceneRecipe) -> list[np.ndarray]:
+def cell_maps(
+    pixels: np.ndarray, recipe: SceneRecipe, turned: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> list[np.ndarray]:
     """The photo's cells for each patch size, from the smallest patch (the most cells) up.
 
     Parameters
     ----------
     pixels : uint8 ndarray of shape (height, width, 3)
     recipe : SceneRecipe
+    turned : callable, optional
+        Turns the photo. It gets the grey pixels and a small copy in colour, which is quicker than turning all.
 
     Returns
     -------
@@ -87,12 +93,12 @@ def cell_maps(pixels: np.ndarray, recipe: SceneRecipe) -> list[np.ndarray]:
     [(22, 22, 31), (15, 15, 31), (10, 10, 31), (7, 7, 31)]
     """
     normalised = normalised_by_roots if recipe.normalisation == "roots" else normalised_by_blocks
-    gray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    gray = whole = turned(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
     if recipe.colour:
-        colour = cv2.cvtColor(rescaled(pixels, max(recipe.cells_across()), 2), cv2.COLOR_RGB2YCrCb)
+        colour = cv2.cvtColor(turned(rescaled(pixels, max(recipe.cells_across()), 2)), cv2.COLOR_RGB2YCrCb)
     maps = []
     for across in recipe.cells_across():
-        size = _size(pixels, across, CELL)
+        size = _size(whole, across, CELL)
         gray = _halved(gray, size)  # Sizes only shrink, so the next one starts from here.
         level = _resized(gray, size)
         histograms = spread_over_cells(gradient_histograms(level, CELL // 2))

@@ -5,8 +5,8 @@ so distances are those between the plain HOG vectors.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from fec_lib.compiled import compiled_fast
 from fec_lib.scenes.features.backbone import Tokens, photo_tokens
 from fec_lib.scenes.features.hog import cell_maps, mirrored_channels, open_photo
 from fec_lib.scenes.features.integer_product import FULL_LENGTH, Packed
+from fec_lib.scenes.features.straightening import Turn
 from fec_lib.scenes.photos.decoding import Photo
 from fec_lib.scenes.recipes import SceneRecipe
 
@@ -52,18 +53,14 @@ class WindowGrid:
         The cells in a row of the window's map.
     boxes : ndarray of shape (windows, 4)
         Left, top, right and bottom, as fractions of the photo.
+    quadrants : ndarray of shape (windows,)
+        The quarter of the maps that holds each window's centre, from 0 to 3 in reading order.
     """
 
     first_cells: np.ndarray
     strides: np.ndarray
     boxes: np.ndarray
-
-    @cached_property
-    def quadrants(self) -> np.ndarray:
-        """The quarter of the photo that holds each window's centre, from 0 to 3 in reading order."""
-        twice_the_centres = self.boxes[:, :2] + self.boxes[:, 2:]
-        is_right, is_lower = (twice_the_centres > 1 - _ROUNDING).T
-        return 2 * is_lower + is_right
+    quadrants: np.ndarray
 
 
 class Windows:
@@ -90,12 +87,16 @@ class Windows:
 
     def __init__(self, source: Source, recipe: SceneRecipe) -> None:
         self.source, self.recipe = source_of(source, recipe), recipe
+        turn = None
         if isinstance(self.source, Tokens):
             self.maps = [self.source.grid]
         else:
             self._pixels = open_photo(self.source, recipe)
-            self.maps = cell_maps(self._pixels, recipe)
+            turn = Turn.levelling(self._pixels) if recipe.straighten == "always" else None
+            self.maps = cell_maps(self._pixels, recipe, turn.of if turn else np.asarray)
         self.grid = _window_grid(tuple(cells.shape[:2] for cells in self.maps), recipe.window_cells)
+        if turn:
+            self.grid = replace(self.grid, boxes=turn.back(self.grid.boxes))
 
     def __len__(self) -> int:
         return len(self.grid.boxes)
@@ -133,7 +134,10 @@ def _window_grid(shapes: tuple[tuple[int, int], ...], side: int) -> WindowGrid:
         strides.append(np.full(len(y), columns))
         boxes.append(np.stack([x, y, x + side, y + side], axis=1) / [columns, rows, columns, rows])
         start += rows * columns
-    return WindowGrid(np.concatenate(first_cells), np.concatenate(strides), np.concatenate(boxes, dtype=np.float32))
+    every_box = np.concatenate(boxes, dtype=np.float32)
+    twice_the_centres = every_box[:, :2] + every_box[:, 2:]
+    is_right, is_lower = (twice_the_centres > 1 - _ROUNDING).T
+    return WindowGrid(np.concatenate(first_cells), np.concatenate(strides), every_box, 2 * is_lower + is_right)
 
 
 @compiled_fast

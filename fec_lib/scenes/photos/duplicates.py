@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import imagehash
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -18,7 +18,7 @@ from fec_lib.scenes.photos.decoding import UnreadablePhoto, read_photo
 from fec_lib.steps import Memo
 
 _TURNS = (None, *Image.Transpose)
-_HASHED_SIDE = 32  # Pixels of the thumbnail that `imagehash.phash` reads.
+_HASHED_SIDE, _HASHED_WAVES = 32, 8  # Pixels of a thumbnail, and the longest waves across and down it that count.
 _NEAR_BITS = 10  # Of 64. Unrelated photos differ in about 32, and a resized copy seldom in more than 6.
 _SUSPECTS = 3  # Nearest hashes whose pixels are compared, so that many blank photos cost no more than a few.
 _COMPARED_SIDE = 64  # Pixels, at most.
@@ -106,10 +106,14 @@ def _look(path: Path) -> _Look:
         return _Look(error.args[1])
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    thumbnail = image.convert("L").resize((_HASHED_SIDE, _HASHED_SIDE), Image.Resampling.BILINEAR)
-    bits = [imagehash.phash(_turned(thumbnail, turn)).hash.ravel() for turn in _TURNS]
-    hashes = np.packbits(bits).view(np.uint64)
-    return _Look("", digest, hashlib.sha256(image.tobytes()).hexdigest(), tuple(hashes.tolist()))
+    return _Look("", digest, hashlib.sha256(image.tobytes()).hexdigest(), _hashes(image))
+
+
+def _hashes(image: Image.Image) -> tuple[int, ...]:
+    """pHash for each of `_TURNS`: which of the longest waves of the cosine transform are above their median."""
+    thumbnail = image.convert("L").resize((_HASHED_SIDE, _HASHED_SIDE), Image.Resampling.BILINEAR).convert("F")
+    waves = [cv2.dct(np.asarray(_turned(thumbnail, turn)))[:_HASHED_WAVES, :_HASHED_WAVES].ravel() for turn in _TURNS]
+    return tuple(np.packbits(waves > np.median(waves, axis=1, keepdims=True)).view(np.uint64).tolist())
 
 
 def _near_hashes(hashes: np.ndarray) -> list[tuple[int, int, Image.Transpose | None]]:
