@@ -30,7 +30,7 @@ _STUDIES = ("scenes", "lidar")
 _SHOWS_RESULTS = ("scenes/plots", "lidar/plots", "study/report", "study/running")  # folders that compute none
 _PACKAGES = (
     *("numpy", "scipy", "numba", "scikit-learn", "scikit-image", "pandas", "matplotlib", "seaborn", "pillow"),
-    *("pillow-heif", "opencv-python-headless", "imagehash", "torch", "transformers"),
+    *("pillow-heif", "opencv-python-headless", "torch", "transformers"),
     *("laspy", "lazrs", "pyproj", "rasterio", "shapely", "geopandas"),
 )
 

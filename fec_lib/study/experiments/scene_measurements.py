@@ -33,6 +33,7 @@ ABLATION = {
     "mirrored quarters, and a softer SVM": ("mirror_grid", "svm_loss", "C"),
     "smaller patches in more sizes": ("short_side", "smallest_patch", "size_ratio", "patch_sizes", "window_cells"),
     "roots, texture and colour": ("normalisation", "texture", "colour"),
+    "straightening, if the photos have no up": ("straighten",),
 }
 TIMED_CLASSES = 3  # the fewest that give a time a useful interval
 _TREE_PATCHES, _TREE_SHRINKS = 8000, (16, 8, 4, 2, 1)  # the most patches searched, and the fractions of it

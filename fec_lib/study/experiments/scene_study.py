@@ -120,13 +120,18 @@ class SceneStudy:
         """A recipe's chain of steps, which come from the cache. Only that of `followed` is kept in memory."""
         if name == self.followed.trial.recipe.name:
             return self.followed.trial
-        return Trial(self.dataset, self.recipe(name), self.seed, self._memo)
+        return self._encoded(self.recipe(name))
 
     @cached_property
     def followed(self) -> Followed:
         """The part that is worked in the open, under `paper` if that recipe was chosen."""
         recipe = self.recipes.get("paper") or self.recipes[self.main]
-        return Followed(Trial(self.dataset, recipe, self.seed, self._memo), self.example)
+        return Followed(self._encoded(recipe), self.example)
+
+    def _encoded(self, recipe: SceneRecipe) -> Trial:
+        trial = Trial(self.dataset, recipe, self.seed, self._memo)
+        _ = trial.vectors  # Asked for first, they share each photo's windows with the drawing of patches.
+        return trial
 
     def find_photo(self, photo: str | Path | int) -> tuple[Path, str | None]:
         """A photo by its path, or by its number among the test photos; and its class, if it is of this data set."""

@@ -94,28 +94,28 @@ def _evaluate_family(first: Trial, family: list[Variant], memo: Memo) -> list[Re
         for variant, training in zip(family, trainings)
     ]
     results = []
-    for variant, training, bags in zip(family, trainings, _bags(encoders, first.sources, first.test_sources)):
+    for variant, training, bags in zip(family, trainings, _bags(encoders, first)):
         others = [baseline_vectors(dataset, variant.joined_with, seed, memo)[0]] if variant.joined_with else []
         result = classify(dataset, [*others, bags], variant.recipe)
         results.append(replace(result, seconds=np.nan, training_seconds=training.seconds))
     return results
 
 
-def _bags(encoders: list[Encoder], train: Sequence[Source], test: Sequence[Source]) -> Iterator[Description]:
-    """Each encoder's vectors in turn."""
-    sources = [*train, *test]
+def _bags(encoders: list[Encoder], first: Trial) -> Iterator[Description]:
+    """Each encoder's vectors in turn. They all have the features of `first`."""
+    sources = [*first.sources, *first.test_sources]
     cosines_each = 4 * len(sources) * max(len(encoder.centres) for encoder in encoders)
     at_once = max(_MOST_COSINES // cosines_each, 1)
     for start in range(0, len(encoders), at_once):
         batch = encoders[start : start + at_once]
         distinct = {centre.tobytes(): centre for encoder in batch for centre in encoder.centres}
         column_of = {name: column for column, name in enumerate(distinct)}
-        union = Encoder(batch[0].recipe, batch[0].whitening, np.array(list(distinct.values())))
+        union = Encoder(first.recipe, first.whitening, np.array(list(distinct.values())))
         cosines = filled(partial(_best_cosines, union), sources).reshape(len(sources), 4, -1)
         for encoder in batch:
             columns = np.array([column_of[centre.tobytes()] for centre in encoder.centres])
             bags = np.array([encoder.bag(best.take(columns, 1), source) for best, source in zip(cosines, sources)])
-            yield bags[: len(train)], bags[len(train) :]
+            yield bags[: len(first.sources)], bags[len(first.sources) :]
 
 
 def _best_cosines(encoder: Encoder, source: Source) -> np.ndarray:

@@ -5,8 +5,9 @@ and RESULTS.md are made. Names of tables and figures are shared by all the noteb
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from fec_lib.parallel import use_cluster
 from fec_lib.study.cache import Cache, versions
 from fec_lib.study.claims import Claim
 from fec_lib.study.demo import is_synthetic
-from fec_lib.study.report import latex, markup
+from fec_lib.study.report import drawing, latex, markup
 from fec_lib.study.report.figures import figure_files, jpeg, shows_photos, use_style
 from fec_lib.study.report.records import INTERACTIVE, hardware, now
 from fec_lib.study.report.verdicts import claim_record, claim_rows
@@ -158,10 +159,8 @@ class Page:
             Whether it stands for the data set's result in the index.
         """
         photos = shows_photos(figure) if photos is None else photos
-        formats = figure_files(figure, photos=photos, stamp=f"{SYNTHETIC}: {self.dataset}" if self.synthetic else "")
-        plt.close(figure)
+        stamp = f"{SYNTHETIC}: {self.dataset}" if self.synthetic else ""
         caption, bitmap = self._labelled(caption), "jpg" if photos else "png"
-        files = {f"figures/{name}.{suffix}": content for suffix, content in formats.items()}
         self._record["figures"][name] = {
             "caption": caption,
             "photos": photos,
@@ -169,8 +168,19 @@ class Page:
             "picture": picture,
             "file": f"figures/{name}.{bitmap}",
         }
-        self._save(files)
-        _show(markup.html_figure(formats[bitmap], caption, list(files), photos))
+
+        def keep(show: Callable[..., object], formats: drawing.Files) -> None:
+            files = {f"figures/{name}.{suffix}": content for suffix, content in formats.items()}
+            self._save(files)
+            show({"text/html": markup.html_figure(formats[bitmap], caption, list(files), photos)}, raw=True)
+
+        plt.close(figure)
+        draw = partial(figure_files, figure, photos=photos, stamp=stamp)
+        if drawing.drawer and not photos:  # Photos are as quick to save as to send.
+            place = display({"text/html": ""}, raw=True, display_id=True)
+            drawing.drawer.submit(draw, partial(keep, place.update))
+        else:
+            keep(display, draw())
 
     def gallery(self, groups: Mapping[str, Sequence[tuple[Image, str]]], caption: str) -> None:
         """Show many small photos, each with a few words, in groups that fold. They are shown at half their size."""

@@ -18,6 +18,8 @@ from fec_lib.study.running.notebooks import is_own
 
 _LONGEST_SOCKET_FOLDER = 85  # bytes; the system allows about 100 for a socket's whole path
 _START_SECONDS = 300
+_START_DRAWING = "from fec_lib.study.report import drawing as _drawing; _drawing.start()"
+_FINISH_DRAWING = "_drawing.drawer.finish()"
 
 
 class Kernel(ExitStack):
@@ -43,7 +45,9 @@ class Kernel(ExitStack):
 
         notebook = nbformat.v4.upgrade(nbformat.read(path, as_version=4))
         fresh_start = f"get_ipython().reset()\n__import__('os').chdir({str(path.resolve().parent)!r})"
-        notebook.cells.insert(0, nbformat.v4.new_code_cell(fresh_start))
+        first, last = ([fresh_start, _START_DRAWING], [_FINISH_DRAWING]) if is_own(path) else ([fresh_start], [])
+        code = nbformat.v4.new_code_cell
+        notebook.cells = [*map(code, first), *notebook.cells, *map(code, last)]
         try:
             with _quiet("papermill"):  # It warns of each recipe setting that a notebook does not list.
                 notebook = papermill.execute_notebook(
@@ -61,7 +65,7 @@ class Kernel(ExitStack):
             raise _in_one_line(error, label) from None
         except DeadKernelError:
             raise FecError(f"{label}: the kernel died, perhaps for lack of memory") from None
-        notebook.cells = [cell for cell in notebook.cells if cell.source != fresh_start]
+        notebook.cells = [cell for cell in notebook.cells if cell.source not in first + last]
         return notebook
 
     def start(self, imports: Sequence[str] = ()) -> None:
@@ -83,11 +87,10 @@ class Kernel(ExitStack):
         environment = {"IPYTHONDIR": str(private), "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
         if not os.access(Path.home(), os.W_OK):
             environment["MPLCONFIGDIR"] = str(cache_folder() / "matplotlib")
+        # Modules live as long as the kernel, so sweeping them for garbage, now or later, is wasted time.
+        lines = ["import gc; gc.disable()", *(f"import {name}" for name in imports), "gc.freeze(); gc.enable()"]
         run_sync(manager.start_kernel)(
-            extra_arguments=[
-                "--HistoryManager.enabled=False",
-                *(f"--IPKernelApp.exec_lines=import {name}" for name in imports),
-            ],
+            extra_arguments=["--HistoryManager.enabled=False", *(f"--IPKernelApp.exec_lines={line}" for line in lines)],
             env=os.environ | {"XDG_CACHE_HOME": str(cache_folder().parent)} | environment,
             cwd=private,
             stdout=subprocess.DEVNULL,

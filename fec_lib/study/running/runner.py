@@ -41,8 +41,11 @@ class Finished(NamedTuple):
     files: dict[str, bytes]
 
 
-def run(jobs: Sequence[Job], out: Path) -> None:
-    """Run the jobs and add their reports to `out`, beside those of any other data set that it holds."""
+def run(jobs: Sequence[Job], out: Path, kernel: Kernel | None = None) -> None:
+    """Run the jobs and add their reports to `out`, beside those of any other data set that it holds.
+
+    `kernel` is one that was started while other work was being done.
+    """
     jobs = _with_distinct_names(jobs)
     check_destination(out, jobs)
     for address in {given.get("scheduler") for job in jobs for given in job.notebooks.values()} - {None, ""}:
@@ -50,7 +53,7 @@ def run(jobs: Sequence[Job], out: Path) -> None:
     runs: dict[str, Record] = {}
     bodies: dict[tuple[str, str], str] = {}
     files: dict[str, bytes] = {}
-    with Kernel() as kernel:
+    with kernel or Kernel() as kernel:
         for job in jobs:
             for warning in job.warnings:
                 print(f"{job.name}: {warning}", file=sys.stderr)
