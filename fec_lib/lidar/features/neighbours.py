@@ -221,16 +221,30 @@ def average(values: ndarray, near: ndarray, weights: ndarray) -> ndarray:
     return mean
 
 
+@compiled
 def components(n: int, first: ndarray, second: ndarray) -> ndarray:
     """Number `n` nodes so that those which the edges from `first` to `second` connect share a number.
+
+    This is union-find. SciPy's `connected_components` gives the same, but holds up the other threads as it sorts.
 
     >>> components(4, np.array([3, 1]), np.array([1, 2])).tolist()
     [0, 1, 1, 1]
     """
-    from scipy.sparse import coo_array, csgraph
-
-    graph = coo_array((np.ones(len(first), bool), (first, second)), (n, n))
-    return csgraph.connected_components(graph, directed=False)[1]
+    earlier = np.arange(n)  # a node of the same component that comes no later; its first node names itself
+    for edge in range(len(first)):
+        one, other = first[edge], second[edge]
+        while earlier[one] != earlier[other]:
+            if earlier[one] < earlier[other]:
+                one, other = other, one
+            next_one = earlier[one]
+            earlier[one] = earlier[other]
+            one = next_one
+    number, count = np.empty(n, np.int32), 0
+    for node in range(n):
+        is_first = earlier[node] == node
+        number[node] = count if is_first else number[earlier[node]]
+        count += is_first
+    return number
 
 
 def linked(near: ndarray, links: ndarray) -> ndarray:

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy import ndarray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+
+from fec_lib.lidar.features.neighbours import components
 
 ROOF_RELIEF = 4.0  # metres; a region whose heights have a greater standard deviation is a hillside
 _STEP = 0.4  # metres; cells side by side that differ by less, and a little slope, are one region
@@ -48,9 +48,7 @@ class Regions(NamedTuple):
     @classmethod
     def of(cls, count: int, links: Links, joined: ndarray) -> Self:
         """The regions that `count` cells form through the links that are `joined`."""
-        pairs = links.first[joined], links.second[joined]
-        graph = coo_array((np.ones(len(pairs[0])), pairs), shape=(count, count))
-        number = connected_components(graph, directed=False)[1]
+        number = components(count, links.first[joined], links.second[joined])
         return cls(number, np.bincount(number))
 
     def mean(self, values: ndarray) -> ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import spatial
+from scipy import sparse, spatial
 
 from fec_lib.lidar.features import grid, neighbours
 
@@ -45,3 +45,11 @@ def test_averages_favour_the_nearest():
     weights = 1 / (2 + (np.linalg.norm(CLOUD[near] - CLOUD[:, None], axis=2) / 2) ** 2)
     found = neighbours.average(CLOUD[:, 2].copy(), near, neighbours.closeness(CLOUD, near, np.full(600, 2.0)))
     assert found == pytest.approx(np.average(CLOUD[near, 2], axis=1, weights=weights), abs=1e-5)
+
+
+@pytest.mark.parametrize("edges", [0, 150, 300, 900])
+def test_components_are_scipys(edges):
+    first, second = np.random.default_rng(edges).integers(300, size=(2, edges))
+    graph = sparse.coo_array((np.ones(edges), (first, second)), (300, 300))
+    expected = sparse.csgraph.connected_components(graph, directed=False)[1]
+    assert np.array_equal(neighbours.components(300, first, second), expected)
