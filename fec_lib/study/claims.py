@@ -74,7 +74,8 @@ def accuracy_gap(first: ArrayLike, second: ArrayLike, labels: ArrayLike, photos:
     # Half a disagreement each way (Agresti and Min's correction): agreeing on a few photos proves no equality.
     variance = variance / len(classes) ** 2 + 1 / gaps.size**2
     mean = np.mean([one.mean() for one in classes])
-    return _around(100 * mean, 100**2 * variance, max(gaps.size - len(classes), 1))
+    gap = _around(100 * mean, 100**2 * variance, max(gaps.size - len(classes), 1))
+    return Interval(gap.estimate, max(gap.low, -100.0), min(gap.high, 100.0))
 
 
 def _around(mean: float, variance: float, freedom: int) -> Interval:

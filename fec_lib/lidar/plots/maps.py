@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from fec_lib.lidar.classes import COLOURS, NAMES, OTHER, merged
@@ -18,6 +19,7 @@ if TYPE_CHECKING:  # it loads numba, which a page that wants only the scale bar 
 
 _PLAIN = "#e4e4e4"
 _PAGE_WIDTH = 10.4  # inches
+_UNDER_TICKS = 0.27  # inches
 _ASPECTS = (0.3, 1.5)  # a panel's least and greatest height over width
 
 
@@ -95,10 +97,11 @@ def scale_bar(axes: Axes, extent: Sequence[float], to_metres: float) -> None:
     """A bar in metres under the left corner of a map whose `extent` is in units of `to_metres`, clear of its ticks."""
     west, east, south, north = extent
     metres = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, (east - west) * to_metres * 0.7)[1]
-    beneath = {"bbox_to_anchor": (0, 0), "bbox_transform": axes.transAxes, "frameon": False, "borderpad": 0}
-    beneath["pad"] = 1.6 if axes.xaxis.get_visible() and len(axes.get_xticks()) else 0.4
+    has_ticks = axes.xaxis.get_visible() and len(axes.get_xticks()) > 0
+    drop = ScaledTranslation(0, -_UNDER_TICKS if has_ticks else 0, axes.figure.dpi_scale_trans)
+    beneath = {"bbox_to_anchor": (0, 0), "bbox_transform": axes.transAxes + drop, "frameon": False, "borderpad": 0}
     thickness = (north - south) / 150
     bar = AnchoredSizeBar(
-        axes.transData, metres / to_metres, f"{metres:g} m", "upper left", size_vertical=thickness, **beneath
+        axes.transData, metres / to_metres, f"{metres:g} m", "upper left", size_vertical=thickness, pad=0.4, **beneath
     )
     axes.add_artist(bar).set_clip_on(False)

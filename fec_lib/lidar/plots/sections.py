@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
-from fec_lib.lidar.classes import BUILDING, GROUND, VEGETATION, merged
+from fec_lib.lidar.classes import BUILDING, GROUND, OTHER, VEGETATION, merged
 from fec_lib.lidar.io.tile import Tile
 from fec_lib.lidar.plots.panels import CLASS_RGB, class_key, dots, legend, panels
 
@@ -47,7 +47,8 @@ def _richest_strip(tile: Tile, classes: np.ndarray, width: float) -> np.ndarray:
     rows = np.flatnonzero(inside & ~tile.ignored if (inside & ~tile.ignored).any() else inside)
     column, line = ((tile.xyz[rows, :2] - bounds[0]) / (_LENGTH, width)).astype(int).T
     strip = line * (column.max() + 1) + column
-    trees, roofs, ground = (np.bincount(strip, classes[rows] == code) for code in (VEGETATION, BUILDING, GROUND))
-    richness = (trees + 1) * (roofs + 1) * np.sqrt(ground + 1) * (np.bincount(strip) > 0)
+    codes = VEGETATION, BUILDING, GROUND, OTHER
+    trees, roofs, ground, others = (np.bincount(strip, classes[rows] == code) + 1 for code in codes)
+    richness = trees * roofs * np.sqrt(ground * others) * (np.bincount(strip) > 0)
     rows = rows[strip == richness.argmax()]
     return rows[np.argsort(tile.xyz[rows, 0])]

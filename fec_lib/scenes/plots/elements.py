@@ -23,10 +23,11 @@ def samples(sides: dict[str, Sequence[Photo]]) -> Figure:
     return sheet([Strip(title, row) for title, row in rows.items()])
 
 
-def gallery(elements: Elements, titles: Sequence[str]) -> Figure:
-    """Each element's most typical members."""
-    pictures = elements.members.pictures(range(len(titles)), MEMBERS_SHOWN, CROP)
-    return sheet([Strip(title, list(map(Thumbnail, row))) for title, row in zip(titles, pictures)], 2)
+def gallery(elements: Elements, titles: Sequence[str], parts: Sequence[int] = ()) -> Figure:
+    """The most typical members of each element, or of those with these numbers. Every element has a title."""
+    parts = parts or range(len(titles))
+    pictures = elements.members.pictures(parts, MEMBERS_SHOWN, CROP)
+    return sheet([Strip(titles[part], list(map(Thumbnail, row))) for part, row in zip(parts, pictures)], 2)
 
 
 def in_their_photos(detections: pd.DataFrame) -> Figure:

@@ -35,7 +35,7 @@ ABLATION = {
     "roots, texture and colour": ("normalisation", "texture", "colour"),
     "straightening, if the photos have no up": ("straighten",),
 }
-TIMED_CLASSES = 3  # the fewest that give a time a useful interval
+TIMED_CLASSES = 8  # the SVM takes ten times as long on some classes as on others, so a few tell little
 _TREE_PATCHES, _TREE_SHRINKS = 8000, (16, 8, 4, 2, 1)  # the most patches searched, and the fractions of it
 _TREE_QUERIES, _TREE_REPEATS = 32, 3
 

@@ -26,6 +26,7 @@ from fec_lib.study.running.parameters import Namespace, project_path, take_param
 
 _CLASSES_SHOWN = 10  # in a figure with a row for each
 _PARTS_TO_FOLLOW = 10  # the very first may hold one photo's windows alone, which teaches little
+_PHOTOS_READ_ONCE = 3500  # with more, their windows and bags would add to the peak of memory for little gain
 _DEFAULTS: dict[str, Any] = {
     **{"data": "", "out": "", "scheduler": "", "recipes": "paper,improved"},
     **{"seed": 0, "split": "listed", "fold": 0, "photos_per_class": None, "example_class": ""},
@@ -130,7 +131,8 @@ class SceneStudy:
 
     def _encoded(self, recipe: SceneRecipe) -> Trial:
         trial = Trial(self.dataset, recipe, self.seed, self._memo)
-        _ = trial.vectors  # Asked for first, they share each photo's windows with the drawing of patches.
+        if len(trial.photos) <= _PHOTOS_READ_ONCE:
+            _ = trial.vectors  # Asked for first, they share each photo's windows with the drawing of patches.
         return trial
 
     def find_photo(self, photo: str | Path | int) -> tuple[Path, str | None]:
