@@ -71,7 +71,7 @@ def write_labelled(
     with opened(source) as reader, _Target(target, "w+") as file:
         if len(classes) != (reader.header.point_count if keep is None else keep.sum()):
             raise InputError("it has changed since it was read")
-        reader.check_count(thoroughly=True)
+        reader.check_count()
         units = read_units(reader.header, crs)
         measures = _measures(height, confidence, units)
         old_class = extra_bytes.descriptor(INPUT_CLASS, "u1", "Class before labelling")

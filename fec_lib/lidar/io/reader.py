@@ -21,6 +21,7 @@ EVERYTHING = laspy.DecompressionSelection.all()
 
 _PROJECTION_USERS = (b"LASF_Projection", b"liblas")
 _UNCHUNKED, _LAYERED = 1, 3  # LAZ compressors: of LASzip 1, and of point formats 6 to 10
+_TABLE_OFFSET = 8  # bytes before the first LAZ chunk, which say where the table of chunks is
 _CODER_SLACK = 8  # bytes at the end of a LAZ chunk; without them its last point cannot be decoded
 _OUT_OF_MEMORY = ("bad_alloc", "ThreadPoolBuildError", "memory allocation")  # in the words of C++ and Rust
 _ROOM = 256 << 20  # bytes of decoded points that may wait for their copy to be written
@@ -31,6 +32,27 @@ class _Version(NamedTuple):
     path: str
     modified: int
     decoded_bytes: int
+
+
+class _Chunk(NamedTuple):
+    span: range  # of bytes in the file
+    n_points: int  # going by the header
+    most_points: int
+
+
+class _LoneChunk(io.BytesIO):
+    """One LAZ chunk as a whole stream. Reads stop short of its slack, so the position shows if that was needed."""
+
+    def __init__(self, chunk: bytes, compression: bytes) -> None:
+        end = _TABLE_OFFSET + len(chunk)
+        self.slack_start = end - _CODER_SLACK
+        self.write(end.to_bytes(_TABLE_OFFSET, "little") + chunk)
+        lazrs.write_chunk_table(self, [(0, len(chunk))], lazrs.LazVlr(compression))
+        self.seek(0)
+
+    def readinto(self, buffer: Any) -> int:
+        before_slack = self.slack_start - self.tell()
+        return super().readinto(memoryview(buffer)[:before_slack] if before_slack > 0 else buffer)
 
 
 _rooms: list[dict[_Version, list[Any]]] = []  # one for each open `decoding_once`
@@ -72,9 +94,11 @@ class OpenFile:
 
     def _decoded(self, wanted: laspy.DecompressionSelection, limit: int | None = None) -> Iterator[Any]:
         header, total = self.header, min(self.header.point_count, limit or self.header.point_count)
-        self.file.seek(header.offset_to_point_data)
         with _decoding():
-            backend = self._backend(total)
+            last = None if limit else self._open_ended_chunk()
+            total -= last.n_points if last else 0
+            backend = self._backend(total, to_the_end=not limit) if total else None
+            self.file.seek(header.offset_to_point_data)
             source = backend.create_reader(self.file, header, wanted) if backend else None
         for start in range(0, total, CHUNK):
             n = min(CHUNK, total - start)
@@ -82,23 +106,32 @@ class OpenFile:
                 data = source.read_n_points(n) if source else self.file.read(n * header.point_format.size)
                 if len(data) < n * header.point_format.size:
                     raise EOFError("it holds fewer points than its header says")
-            points = laspy.PackedPointRecord.from_buffer(data, header.point_format)
-            yield laspy.ScaleAwarePointRecord(points.array, header.point_format, header.scales, header.offsets)
+            yield self._as_points(data)
+        if last:
+            yield self._as_points(self._checked_points(last))
 
-    def check_count(self, thoroughly: bool = False) -> None:
+    def _as_points(self, data: bytes | bytearray) -> Any:
+        header = self.header
+        points = laspy.PackedPointRecord.from_buffer(data, header.point_format)
+        return laspy.ScaleAwarePointRecord(points.array, header.point_format, header.scales, header.offsets)
+
+    def check_count(self) -> None:
         """Refuse a file with more points than its header counts, as readers would silently drop them.
 
-        In a LAZ file of point format 0 to 5, a few more can only be found `thoroughly`, by decoding its last chunk.
+        In a LAZ file of point format 0 to 5, a few more show only on decoding. Then `chunks` refuses it, at its end.
         """
         with _decoding():
-            more = self._has_more_chunked(thoroughly) if self.header.are_points_compressed else self._has_more_plain()
+            more = self._has_more_chunked() if self.header.are_points_compressed else self._has_more_plain()
         if more:
-            raise InputError(
-                f"it holds more points than the {self.header.point_count:,} that its header counts; "
-                "correct the header, for example with LAStools' `lasinfo -repair_counters`"
-            )
+            raise self._miscounted()
 
-    def _backend(self, n_points: int) -> laspy.LazBackend | None:
+    def _miscounted(self) -> InputError:
+        return InputError(
+            f"it holds more points than the {self.header.point_count:,} that its header counts; "
+            "correct the header, for example with LAStools' `lasinfo -repair_counters`"
+        )
+
+    def _backend(self, n_points: int, to_the_end: bool) -> laspy.LazBackend | None:
         if not self.header.are_points_compressed:
             return None
         # lazrs panics on files of LASzip 1, and mixes up the waveform packets of two scanner channels.
@@ -106,7 +139,7 @@ class OpenFile:
         if by_laszip:
             return laspy.LazBackend.Laszip
         one_chunk = n_points <= lazrs.LazVlr(self._compression).chunk_size() < CHUNK
-        if one_chunk or n_points < self.header.point_count or not self._chunk_table():
+        if one_chunk or not to_the_end or not self._chunk_table():
             return laspy.LazBackend.Lazrs
         return laspy.LazBackend.LazrsParallel
 
@@ -126,28 +159,44 @@ class OpenFile:
         self.file.seek(end)
         return self.sections.points_end - end >= size and any(self.file.read(size))  # zeros are only padding
 
-    def _has_more_chunked(self, thoroughly: bool) -> bool:
-        table = [] if self._compression[0] == _UNCHUNKED else self._chunk_table()
+    def _has_more_chunked(self) -> bool:
+        if not (last := self._last_chunk()):
+            return False
+        if last.n_points <= 0 or lazrs.LazVlr(self._compression).uses_variable_size_chunks():
+            return last.n_points < last.most_points
+        if self._compression[0] != _LAYERED:
+            return False
+        self.file.seek(last.span.start + self.header.point_format.size)  # its count follows its first point
+        return last.n_points < int.from_bytes(self.file.read(4), "little")
+
+    def _last_chunk(self) -> _Chunk | None:
+        is_chunked = self.header.are_points_compressed and self._compression[0] != _UNCHUNKED
+        table = self._chunk_table() if is_chunked else []
         table = [(points, size) for points, size in table if size >= self.header.point_format.size]
         if not table:
-            return False
-        in_last = self.header.point_count - sum(points for points, _ in table[:-1])
-        if in_last <= 0 or lazrs.LazVlr(self._compression).uses_variable_size_chunks():
-            return in_last < table[-1][0]
-        point_size, last_size = self.header.point_format.size, table[-1][1]
-        self.file.seek(self.header.offset_to_point_data + 8 + sum(size for _, size in table[:-1]))
-        if self._compression[0] == _LAYERED:  # such a chunk states its count after its first point
-            return in_last < int.from_bytes(self.file.read(point_size + 4)[point_size:], "little")
-        if not thoroughly or in_last >= table[-1][0] or last_size < point_size + 2 * _CODER_SLACK:
-            return False
-        shortened = self.file.read(last_size - _CODER_SLACK)
-        try:
-            lazrs.decompress_points_with_chunk_table(
-                shortened, self._compression, bytearray(in_last * point_size), [(in_last, len(shortened))]
-            )
-        except lazrs.LazrsError:
-            return False
-        return True
+            return None
+        *earlier, (most_points, size) = table
+        start = self.header.offset_to_point_data + _TABLE_OFFSET + sum(size for _, size in earlier)
+        n_points = self.header.point_count - sum(points for points, _ in earlier)
+        return _Chunk(range(start, start + size), n_points, most_points)
+
+    def _open_ended_chunk(self) -> _Chunk | None:
+        """The last chunk, if only decoding it can show that it holds more points than the header leaves for it."""
+        last = self._last_chunk()
+        if not last or self._compression[0] == _LAYERED or not 0 < last.n_points < last.most_points:
+            return None
+        return last if len(last.span) >= self.header.point_format.size + 2 * _CODER_SLACK else None
+
+    def _checked_points(self, chunk: _Chunk) -> bytearray:
+        """The decoded points of an open-ended chunk, which must use up its bytes."""
+        with _decoding():
+            self.file.seek(chunk.span.start)
+            source = _LoneChunk(self.file.read(len(chunk.span)), self._compression)
+            data = bytearray(chunk.n_points * self.header.point_format.size)
+            lazrs.LasZipDecompressor(source, self._compression).decompress_many(data)
+        if source.tell() <= source.slack_start:
+            raise self._miscounted()
+        return data
 
 
 @contextmanager

@@ -9,7 +9,6 @@ import numpy as np
 from fec_lib.errors import InputError
 from fec_lib.lidar.classes import NAMES, merged
 from fec_lib.lidar.io.las import read_tile
-from fec_lib.lidar.io.reader import opened
 from fec_lib.lidar.io.tile import Tile
 from fec_lib.lidar.io.units import given_units
 
@@ -19,7 +18,7 @@ def validate(path: Path, parameters: Mapping[str, Any]) -> list[str]:
     crs = parameters.get("crs") or ""
     if crs:
         given_units(crs)
-    tile = read_whole(path, crs)
+    tile = read_tile(path, crs)
     subset(tile, parameters.get("bbox") or "")
     return tile.notes()
 
@@ -70,10 +69,3 @@ def class_shares(counts: np.ndarray) -> str:
     """
     totals = np.bincount(merged(np.arange(len(counts))), counts, minlength=max(NAMES) + 1)
     return ", ".join(f"{totals[code] / counts.sum():.0%} {name}" for code, name in NAMES.items())
-
-
-def read_whole(path: Path, crs: str) -> Tile:
-    """Also look for uncounted points as closely as writing the labelled copy will."""
-    with opened(path) as reader:
-        reader.check_count(thoroughly=True)
-    return read_tile(path, crs)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from fec_lib.errors import InputError
 from fec_lib.lidar.io.folders import find_tiles, left_out
+from fec_lib.lidar.io.las import read_tile
 from fec_lib.lidar.io.units import given_units
-from fec_lib.study.checks.tiles import facts, read_whole
+from fec_lib.study.checks.tiles import facts
 
 
 def check(paths: Sequence[Path], crs: str = "") -> int:
@@ -25,7 +26,7 @@ def check(paths: Sequence[Path], crs: str = "") -> int:
     failed = False
     for path in find_tiles(paths):
         try:
-            tile = read_whole(path, crs)
+            tile = read_tile(path, crs)
         except InputError as error:
             failed = True
             print(f"fec-study: {error}", file=sys.stderr)

@@ -49,8 +49,18 @@ def test_uncounted_points_are_found_in_laz_too(tmp_path, version, point_format, 
     struct.pack_into("<I", data, 247 if version == "1.4" else 107, counted)
     (tmp_path / "a.laz").write_bytes(data)
     refusal = pytest.raises(InputError, match="more points than") if counted < 51_000 else nullcontext()
-    with refusal, opened(tmp_path / "a.laz") as reader:
-        reader.check_count(thoroughly=True)
+    with refusal:
+        assert np.array_equal(las.read_tile(tmp_path / "a.laz").xyz, points.xyz)
+
+
+@pytest.mark.parametrize("point_format", [0, 3])
+@pytest.mark.parametrize("size", [1, 2, 30, 49_999, 50_000, 50_001, 100_030])
+def test_laz_is_read_whole_wherever_its_last_chunk_ends(tmp_path, point_format, size):
+    points = laspy.create(point_format=point_format)
+    points.xyz = np.random.default_rng(0).uniform(0, 90, (size, 3))
+    points.write(tmp_path / "a.laz")
+    with opened(tmp_path / "a.laz") as reader:
+        assert np.array_equal(np.concatenate([chunk.array for chunk in reader.chunks()]), points.points.array)
 
 
 def test_columns_that_say_nothing_are_none(tmp_path):
