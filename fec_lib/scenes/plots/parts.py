@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 from fec_lib.parallel import spread
 from fec_lib.scenes.crops import COLOURS, CROP, crop, framed, in_context, opened
 from fec_lib.scenes.evaluation import Trial
+from fec_lib.scenes.features.straightening import Turn
 from fec_lib.scenes.members import MEMBERS_SHOWN, Members
 from fec_lib.scenes.photos.decoding import Photo
 from fec_lib.scenes.plots.sheets import Strip, Thumbnail, hog_picture, sheet, short
-from fec_lib.scenes.recipes import RECIPES
+from fec_lib.scenes.recipes import RECIPES, SceneRecipe
 
 Numbers = Sequence[int] | np.ndarray
 
@@ -34,11 +36,20 @@ def growing_cluster(trial: Trial, steps: Sequence[np.ndarray]) -> Figure:
         for row in added[added >= 0]:
             photo, box = trial.patches.photos[row], trial.patches.boxes[row]
             image = opened(trial.photos[photo])
-            so_far.append(crop(image, box))
+            so_far.append(_as_described(image, box, trial.recipe))
             thumbnails.append(Thumbnail(in_context(image, box), f"photo {photo}"))
         hog = Thumbnail(hog_picture(so_far, cells), "mean HOG" if step else "its HOG")
         strips.append(Strip(f"Added in round {step}" if step else "The seed", [hog, *thumbnails[:_ADDED_SHOWN]]))
     return sheet(strips)
+
+
+def _as_described(photo: Image.Image, box: np.ndarray, recipe: SceneRecipe) -> Image.Image:
+    """A patch, turned as its photo was. Otherwise the members of a straightened part would seem to share nothing."""
+    patch = crop(photo, box)
+    if recipe.straighten != "always" or recipe.features != "hog":
+        return patch
+    turn = Turn(Turn.levelling(np.asarray(photo)).angle, patch.size)
+    return Image.fromarray(turn.of(np.asarray(patch)))
 
 
 def clusters(trial: Trial, indices: Numbers) -> Figure:
