@@ -1,5 +1,5 @@
 # Every target sets up .venv first, with the versions in constraints.txt.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 DATA ?=
 PEERS ?=
 TILE ?= $(or $(DATA),data)/lidar/montpellier.laz

@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.14
   - filelock
   - geopandas
   - ipykernel
@@ -13,9 +13,9 @@ dependencies:
   - joblib
   - jupyterlab
   - markdown-it-py
-  - matplotlib>=3.10
+  - matplotlib
   - numba
-  - numpy>=2
+  - numpy
   - pandas
   - papermill
   - pillow

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from benchmarks.lidar_peers import find_pdal
 from fec_lib.lidar.io.folders import tiles_in
@@ -15,8 +14,6 @@ from fec_lib.study.report.records import hardware
 from fec_lib.study.running.notebooks import NOTEBOOKS
 from fec_lib.study.running.plan import scene_sets_in
 from fec_lib.study.running.runner import fingerprint
-
-T = TypeVar("T")
 
 HERE = Path(__file__).parent
 _THREADS_AND_KERNELS = ("OPENBLAS_", "OMP_", "MKL_", "NUMBA_")  # environment variables that change a time
@@ -64,7 +61,7 @@ class Bench:
             with TemporaryDirectory() as folder:
                 job(Path(folder))
 
-    def measured(self, key: object, measure: Callable[[Path], T]) -> T:
+    def measured[T](self, key: object, measure: Callable[[Path], T]) -> T:
         """`measure(an empty folder)`, unless it has been run with the same data, code, peers and machine."""
 
         def in_scratch() -> T:

@@ -51,7 +51,7 @@ class Sample:
     labels: Labels
 
     @classmethod
-    def of(cls, name: str, las: laspy.LasData) -> "Sample":
+    def of(cls, name: str, las: laspy.LasData) -> Sample:
         """Wipe and label a copy of `las`."""
         wiped = las[np.asarray(las.classification) != _VIRTUAL]
         reference = np.array(wiped.classification)

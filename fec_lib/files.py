@@ -210,7 +210,7 @@ class OutputFolder:
     def _ledger(self) -> dict[str, list[str]]:
         try:
             return read_json(self.path / LEDGER)
-        except (FileNotFoundError, NotADirectoryError, ValueError):  # Without a ledger, every file is the user's.
+        except FileNotFoundError, NotADirectoryError, ValueError:  # Without a ledger, every file is the user's.
             return {}
 
     def _obstacle(self, place: str, source: Path | None, ledger: Mapping[str, list[str]]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import joblib
@@ -14,9 +14,6 @@ from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from fec_lib.errors import FecError, InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _BATCHES_PER_WORKER = 4
 _cores = cache(joblib.cpu_count)
@@ -27,7 +24,7 @@ _limits_users = 0
 _restorers: dict[object, Callable[[], object]] = {}
 
 
-def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def spread[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on every core. `function` must be pure and picklable.
 
     `joblib.parallel_config` chooses the backend and the number of jobs. Each call of `function` has one BLAS and one
@@ -50,7 +47,7 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         return _on_backend(function, items, n_jobs)
 
 
-def _on_backend(function: Callable[[Item], Result], items: list[Item], n_jobs: int) -> list[Result]:
+def _on_backend[Item, Result](function: Callable[[Item], Result], items: list[Item], n_jobs: int) -> list[Result]:
     """Send a few large batches, as `function` and the arrays bound to it travel with each.
 
     They travel as plain bytes. Dask would scatter arrays, which are then lost with a worker, and would deliver
@@ -86,7 +83,7 @@ def connect(address: str) -> Any:
     return client
 
 
-def _work(function: Callable[[Item], Result], item: Item) -> Result:
+def _work[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     _this_thread.is_working = True
     try:
         with _one_native_thread():

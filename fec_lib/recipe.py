@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 from fec_lib.errors import InputError
 
@@ -47,17 +47,16 @@ class Recipe:
         return {name: value for name, value in self.settings().items() if value != getattr(other, name)}
 
 
-AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
-
-
-def look_up(recipes: Mapping[str, AnyRecipe], name: object, /, **changes: Any) -> AnyRecipe:
+def look_up[AnyRecipe: Recipe](recipes: Mapping[str, AnyRecipe], name: object, /, **changes: Any) -> AnyRecipe:
     """The recipe of that name with some settings changed; `None` keeps the recipe's value."""
     if not isinstance(name, str) or name not in recipes:
         raise InputError(f"recipe must be one of {', '.join(recipes)}, not {name!r}")
     return recipes[name].override(**changes)
 
 
-def look_up_all(recipes: Mapping[str, AnyRecipe], names: str, /, **changes: Any) -> dict[str, AnyRecipe]:
+def look_up_all[AnyRecipe: Recipe](
+    recipes: Mapping[str, AnyRecipe], names: str, /, **changes: Any
+) -> dict[str, AnyRecipe]:
     """The same for a list such as "paper,improved". They come in the order of `recipes`."""
     chosen = {name.strip(): look_up(recipes, name.strip(), **changes) for name in names.split(",")}
     return {name: chosen[name] for name in recipes if name in chosen}

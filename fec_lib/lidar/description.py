@@ -1,5 +1,7 @@
 """The first half of labelling: the terrain, and the features of what stands on it."""
 
+from __future__ import annotations  # or `help` would fail on names that are imported only for typing
+
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -88,7 +90,7 @@ def describe(
     recipe: LidarRecipe,
     *,
     keep: Collection[int] = (),
-    examples: "Examples | None" = None,
+    examples: Examples | None = None,
     centre: ndarray | None = None,
     own: int | None = None,
 ) -> Description:

@@ -106,7 +106,7 @@ def read_examples(path: str | PathLike[str], recipe: LidarRecipe) -> Examples:
         tables = [
             geopandas.read_file(path.absolute(), layer=name) for name in geopandas.list_layers(path.absolute()).name
         ]
-    except (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError):
+    except RuntimeError, ValueError, OSError, shapely.errors.ShapelyError:
         raise InputError(f"{path}: it cannot be read as polygons; save it as a GeoPackage or as GeoJSON") from None
 
     tables = [table for table in tables if isinstance(table, geopandas.GeoDataFrame) and len(table)]

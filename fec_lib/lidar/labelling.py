@@ -1,10 +1,12 @@
 """The chain from points to classes: describe them, boost-cluster a sample, name the clusters, and take the vote."""
 
+from __future__ import annotations  # or `help` would fail on names that are imported only for typing
+
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import laspy
 import numpy as np
@@ -40,7 +42,7 @@ __all__ = [
     "label_points",
 ]
 
-Points: TypeAlias = str | PathLike[str] | laspy.LasData | Tile | ArrayLike
+type Points = str | PathLike[str] | laspy.LasData | Tile | ArrayLike
 
 _LOW, _MEDIUM = 0.5, 2.0  # metres: the tops of low and of medium vegetation
 _LOWEST_EAVES = 2.0  # metres; only a building's part above this has walls beneath it
@@ -72,7 +74,7 @@ class Labels:
     height: ndarray
     confidence: ndarray
 
-    def select(self, rows: ndarray | slice) -> "Labels":
+    def select(self, rows: ndarray | slice) -> Labels:
         """The labels of some of the points."""
         return Labels(self.classes[rows], self.height[rows], self.confidence[rows])
 
@@ -134,7 +136,7 @@ def describe_points(
     crs: str = "",
     keep: Collection[int] = (),
     examples: str | PathLike[str] | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Each point's class, height above the ground and confidence.
 
     Parameters

@@ -1,5 +1,7 @@
 """Labelling many tiles. Tiles that adjoin form a survey: they see each other's edges and share one clustering."""
 
+from __future__ import annotations  # or `help` would fail on names that are imported only for typing
+
 import pickle
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -113,7 +115,7 @@ class _Method:
     recipe: LidarRecipe
     crs: str | None
     keep: tuple[int, ...]
-    examples: "Examples | None"
+    examples: Examples | None
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Pool:
     weights: ndarray
     taught: ndarray
 
-    def select(self, rows: ndarray) -> "Pool":
+    def select(self, rows: ndarray) -> Pool:
         """The rows with these numbers."""
         return Pool(self.keys[rows], self.values[rows], self.weights[rows], self.taught[rows])
 

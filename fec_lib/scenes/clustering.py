@@ -47,16 +47,16 @@ class Clusters:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, index: Any) -> "Clusters":
+    def __getitem__(self, index: Any) -> Clusters:
         return Clusters(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @classmethod
-    def joined(cls, pieces: Sequence["Clusters"]) -> "Clusters":
+    def joined(cls, pieces: Sequence[Clusters]) -> Clusters:
         """The clusters of all the pieces, one piece after another."""
         return cls(*(np.concatenate([getattr(piece, field.name) for piece in pieces]) for field in fields(cls)))
 
     @classmethod
-    def around(cls, centres: np.ndarray, members: np.ndarray, label: int, patches: Patches) -> "Clusters":
+    def around(cls, centres: np.ndarray, members: np.ndarray, label: int, patches: Patches) -> Clusters:
         """The smallest balls about these centres that hold their members."""
         closeness = patches.features.dot_members(members, centres) + patches.offsets[members]
         farthest = np.where(members >= 0, closeness, np.inf).min(1)
@@ -65,7 +65,7 @@ class Clusters:
         labels = np.full(len(centres), label)
         return cls(centres.astype(np.float32, copy=False), thresholds.astype(np.float32), labels, members)
 
-    def by_class(self, most: int | None = None) -> list["Clusters"]:
+    def by_class(self, most: int | None = None) -> list[Clusters]:
         """The clusters of each class in turn, as views, in pieces of at `most` so many."""
         ends = [*np.flatnonzero(np.diff(self.labels)) + 1, len(self)]
         size = most or len(self)
@@ -188,7 +188,7 @@ def _grow(patches: Patches, recipe: SceneRecipe, job: SeedJob) -> Clusters:
     return Clusters.around(pool.mean(members), pool.in_all(members), job.label, patches)
 
 
-def _converged(pool: "Candidates", members: np.ndarray) -> np.ndarray:
+def _converged(pool: Candidates, members: np.ndarray) -> np.ndarray:
     """Replace each cluster's members by the nearest to their mean, until they stay the same."""
     members, moving = members.copy(), np.arange(len(members))
     for _ in range(_MOST_MOVES):

@@ -54,7 +54,7 @@ class Encoder:
     centres: np.ndarray
     radii: np.ndarray | None = None
 
-    def __getitem__(self, parts: Any) -> "Encoder":
+    def __getitem__(self, parts: Any) -> Encoder:
         return replace(self, centres=self.centres[parts], radii=None if self.radii is None else self.radii[parts])
 
     @cached_property

@@ -1,5 +1,7 @@
 """The method as scikit-learn estimators."""
 
+from __future__ import annotations  # or `help` would fail on names that are imported only for typing
+
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -259,7 +261,7 @@ class PartsClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self._scores(X).max(1)
 
     @property
-    def parts_(self) -> "pd.DataFrame":
+    def parts_(self) -> pd.DataFrame:
         """A row for each part, with the columns `part`, `class`, `rank` and `weight`.
 
         `part` is its number. `rank` is its place, from 1, in the order in which its class chose its parts. `weight`
@@ -280,7 +282,7 @@ class PartsClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         numbers, owners = np.arange(len(model.part_labels)), model.classes[model.part_labels]
         return pd.DataFrame({"part": numbers, "class": owners, "rank": model.ranks, "weight": model.weights})
 
-    def detect(self, photos: Iterable[Photo], parts: ArrayLike | None = None) -> "pd.DataFrame":
+    def detect(self, photos: Iterable[Photo], parts: ArrayLike | None = None) -> pd.DataFrame:
         """Each part's best window in each photo.
 
         Parameters
@@ -339,7 +341,7 @@ class PartsClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         why = model.explain(photo, None if label is None else model.index_of(label))
         return stretched(why.heat, upright_size(photo))
 
-    def plot_parts(self, label: object, count: int | None = 12) -> "Figure":
+    def plot_parts(self, label: object, count: int | None = 12) -> Figure:
         """A class's parts, each shown by the training patches that it grew from.
 
         The training photos must still be where they were, unless the model was saved with thumbnails.
@@ -362,7 +364,7 @@ class PartsClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         own = np.flatnonzero(model.part_labels == model.index_of(label))
         return part_gallery(model, own if count is None else own[: checked("count", count, int, 1)])
 
-    def plot_explanation(self, photo: Photo, label: object = None) -> "Figure":
+    def plot_explanation(self, photo: Photo, label: object = None) -> Figure:
         """Why a photo gets its class: the heat map, and each deciding window beside the members of its part.
 
         A model that was saved without thumbnails shows the windows alone.

@@ -48,7 +48,7 @@ class Result:
     photos: np.ndarray | None = None
 
     @classmethod
-    def pooled(cls, results: Sequence["Result"]) -> "Result":
+    def pooled(cls, results: Sequence[Result]) -> Result:
         """Several splits as one: all their answers, and their mean times."""
         names = [result.photos for result in results if result.photos is not None]
         return cls(
@@ -59,7 +59,7 @@ class Result:
             np.concatenate(names) if len(names) == len(results) else None,
         )
 
-    def on(self, dataset: Dataset) -> "Result":
+    def on(self, dataset: Dataset) -> Result:
         """The same with the names of a data set's test photos. They are never cached, as a folder can move."""
         return replace(self, photos=np.array([str(photo) for photo in dataset.test]))
 

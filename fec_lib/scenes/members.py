@@ -37,7 +37,7 @@ class Members:
     places: list[list[tuple[int, np.ndarray]]]  # for each part and member: its photo's number and its box
 
     @classmethod
-    def of(cls, photos: Sequence[Photo], patches: Patches, rows: np.ndarray) -> "Members":
+    def of(cls, photos: Sequence[Photo], patches: Patches, rows: np.ndarray) -> Members:
         """From [parts, members] numbers of patches, padded with -1.
 
         The seed comes first, and then members from other photos, as far as there are such.
@@ -74,7 +74,7 @@ class Members:
         queues = dict(zip(boxes, map(iter, cuts)))
         return [[next(queues[photo]) for photo, _ in places] for places in wanted]
 
-    def packed(self) -> "Thumbnails":
+    def packed(self) -> Thumbnails:
         """The same pictures in a form that needs no training photo."""
         jpegs = []
         for start in range(0, len(self), _PARTS_AT_ONCE):
@@ -98,7 +98,7 @@ class Thumbnails:
         size = (DENSITY * side, DENSITY * side)
         return [[square.resize(size) for square in self._squares(part)[:count]] for part in parts]
 
-    def packed(self) -> "Thumbnails":
+    def packed(self) -> Thumbnails:
         return self
 
     def _squares(self, part: int) -> list[Image.Image]:

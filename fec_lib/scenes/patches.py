@@ -49,7 +49,7 @@ class Patches:
     fates: np.ndarray
 
     @classmethod
-    def from_vectors(cls, vectors: np.ndarray, photos: np.ndarray) -> "Patches":
+    def from_vectors(cls, vectors: np.ndarray, photos: np.ndarray) -> Patches:
         """Any feature vectors as patches. `photos` must be ascending."""
         return cls(Packed.of(vectors), photos, boxes=np.empty((len(photos), 0)), fates=np.empty(0))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from fec_lib.scenes.recipes import SceneRecipe
 from fec_lib.scenes.selection import Choice, Evidence, choose_parts, gather_evidence
 from fec_lib.scenes.svm import check_size, fit_svm
 from fec_lib.steps import Memo, uncached
-
-T = TypeVar("T")
 
 TRAINING_STEPS = ("clusters", "evidence", "parts")  # from features to selected parts, as the paper times it
 
@@ -92,7 +89,7 @@ class Training:
         answer, self.seconds["up"] = self._memo("scenes.up", (self._fingerprint, self.seed), compute)
         return answer
 
-    def step(self, name: str, stage: str, compute: Callable[[], T], also: object = None) -> T:
+    def step[T](self, name: str, stage: str, compute: Callable[[], T], also: object = None) -> T:
         """The remembered or computed result of a step in one of the recipe's `STAGES`. `also` joins its key."""
         key = (self._fingerprint, self.seed, self.recipe.settings_up_to(stage), also)
         result, self.seconds[name] = self._memo(f"scenes.{name}", key, compute)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import xxhash
@@ -21,8 +21,6 @@ import xxhash
 from fec_lib.errors import InputError
 from fec_lib.files import checksum, scratch
 from fec_lib.steps import uncached
-
-T = TypeVar("T")
 
 LIBRARY = Path(__file__).resolve().parents[1]
 _LIMIT_GB = 4.0  # room for the steps of a study of 69 classes
@@ -53,7 +51,7 @@ def cache_limit() -> int:
     text = os.environ.get("FEC_STUDY_CACHE_GB") or _LIMIT_GB
     try:
         return int(float(text) * 1e9)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(f"FEC_STUDY_CACHE_GB must be a number of gigabytes, not {text!r}") from None
 
 
@@ -108,7 +106,7 @@ class Cache:
         self.stages: dict[str, dict[str, Any]] = {}
         self._sources = cache(_source_key)
 
-    def __call__(self, step: str, key: object, compute: Callable[[], T]) -> tuple[T, float]:
+    def __call__[T](self, step: str, key: object, compute: Callable[[], T]) -> tuple[T, float]:
         """Return the result of `compute`, now or from an earlier run, and the seconds that it took.
 
         Parameters

@@ -98,7 +98,10 @@ def test_format_3_keeps_straightening_photos_in_the_same_way():
     classifier = PartsClassifier.load(FIXTURES / "format_3_straightened.npz")
     tilted = Image.open(SCENE).rotate(25, fillcolor="grey")
     expected = json.loads((FIXTURES / "format_3.json").read_text())
-    assert classifier.decision_function([SCENE, tilted]) == pytest.approx(np.array(expected), abs=5e-3)
+    scores = classifier.decision_function([SCENE, tilted])
+    # OpenCV 4, which made the fixture, turned photos in coarser steps. Without the turn, scores are off by 0.9.
+    assert scores == pytest.approx(np.array(expected), abs=0.05)
+    assert np.array_equal(np.argsort(scores), np.argsort(expected))
 
 
 def test_format_2_keeps_its_thumbnails():

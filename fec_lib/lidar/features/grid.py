@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from fec_lib.parallel import spread
-
-Item = TypeVar("Item")
 
 ROW = 1 << 32  # from a cell's key to that of its eastern neighbour
 AROUND = np.array([east * ROW + north for east in (-1, 0, 1) for north in (-1, 0, 1)])  # to the 3 x 3 cells around it
@@ -122,7 +119,7 @@ def by_blocks(
     return result
 
 
-def batches(sizes: dict[Item, int], limit: int) -> list[list[Item]]:
+def batches[Item](sizes: dict[Item, int], limit: int) -> list[list[Item]]:
     """The keys of `sizes` in order, in runs whose sizes add up to `limit` at most, or of one key.
 
     >>> batches({"a": 2, "b": 1, "c": 9, "d": 1}, 3)

@@ -54,7 +54,7 @@ def described(records: Iterable[LasRecord], n_bytes: int) -> list[np.ndarray]:
         for record in records
         if record.kind == EXTRA_BYTES
     )
-    attributes = []
+    attributes: list[np.ndarray] = []
     for row in np.frombuffer(data, DESCRIPTOR):
         attribute = np.array(row).copy()
         if attribute["type"] > 3 * len(_TYPES) or size_of(attribute) > n_bytes:

@@ -80,7 +80,7 @@ def write_labelled(
             copy.declare(given_units(crs))
         try:
             copy.write(file, _labelled_points(reader, classes, keep, [values for _, values in measures], on_chunk))
-        except (KeyboardInterrupt, SystemExit, InputError, OSError):
+        except KeyboardInterrupt, SystemExit, InputError, OSError:
             raise
         except BaseException as error:  # lazrs and LASzip have error types of their own
             file.check()
@@ -213,7 +213,7 @@ class _Copy:
         finish()
         file.check()
         self._append_extended(file)
-        self._summarise(by_return, np.array(extremes or [[0, 0, 0]]))
+        self._summarise(by_return, np.array(extremes or [np.zeros(3, int)]))
         self._table = ranges.declared()
         file.seek(0)
         file.write(self._front(compression))

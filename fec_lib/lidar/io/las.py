@@ -86,7 +86,7 @@ def tile_from_arrays(points: ArrayLike, return_number: ArrayLike | None, number_
     """
     try:
         xyz = np.ascontiguousarray(points, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("points must be a LAS or LAZ file, a LasData, or an (n, 3) array of numbers") from None
     if xyz.ndim != 2 or xyz.shape[1] != 3 or not len(xyz) or not np.isfinite(xyz).all():
         raise InputError(f"points must be one or more finite rows of x, y and z; their shape is {xyz.shape}")

@@ -235,7 +235,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 def _decoding() -> Iterator[None]:
     try:
         yield
-    except (KeyboardInterrupt, SystemExit, InputError):
+    except KeyboardInterrupt, SystemExit, InputError:
         raise
     except BaseException as error:  # a panic in lazrs is no Exception
         if is_out_of_memory(error):

@@ -89,7 +89,7 @@ class LasRecord:
         """What precedes the record's data after the points."""
         return _EXTENDED_RECORD.pack(self.user, self.number, len(self.span), self.description)
 
-    def loaded(self, file: BinaryIO) -> "LasRecord":
+    def loaded(self, file: BinaryIO) -> LasRecord:
         """An extended record with its data."""
         file.seek(self.span.start)
         return replace(self, data=file.read(len(self.span)))

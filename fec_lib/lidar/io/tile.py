@@ -104,13 +104,13 @@ class Tile:
         x, y = self.xyz[:, 0], self.xyz[:, 1]
         return (x >= box[0, 0]) & (x <= box[1, 0]) & (y >= box[0, 1]) & (y <= box[1, 1])
 
-    def select(self, rows: np.ndarray | slice) -> "Tile":
+    def select(self, rows: np.ndarray | slice) -> Tile:
         """The points that a mask, indices or a slice pick."""
         columns = {name: getattr(self, name) for name in _COLUMNS}
         return replace(self, **{name: column[rows] for name, column in columns.items() if column is not None})
 
     @staticmethod
-    def joined(tiles: Sequence["Tile"]) -> "Tile":
+    def joined(tiles: Sequence[Tile]) -> Tile:
         """The points of all `tiles` in order, with the first's units and optional columns. Zeros fill the gaps."""
         columns: dict[str, Any] = {}
         for name in _COLUMNS:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeVar
 
 import laspy
 import numpy as np
@@ -15,8 +14,6 @@ from pyproj.database import get_units_map
 from pyproj.exceptions import CRSError, ProjError
 
 from fec_lib.errors import InputError
-
-Key = TypeVar("Key")
 
 # A projection's scale is the true length of a metre on its map.
 _TRUE_ENOUGH = 0.02  # national grids stay well within this of 1, and are taken as they are
@@ -79,7 +76,7 @@ class Units:
             return self.crs
         return CompoundCRS(f"{self.crs.name} + {self.vertical.name}", [self.crs, self.vertical])
 
-    def same_frame(self, other: "Units") -> bool:
+    def same_frame(self, other: Units) -> bool:
         """Whether equal coordinates mean the same place in both. Heights may be in different units."""
         return bool(
             np.isclose(self.xy, other.xy, rtol=1e-9)
@@ -170,7 +167,7 @@ def with_true_scale(units: Units, x: float, y: float) -> Units:
     return replace(units, scale=(float(f"{scale[0]:.3g}"), float(f"{scale[1]:.3g}")))
 
 
-def with_shared_scales(units: Mapping[Key, Units]) -> dict[Key, Units]:
+def with_shared_scales[Key](units: Mapping[Key, Units]) -> dict[Key, Units]:
     """Give tiles of nearly the same scale exactly the same, so that their metres line up.
 
     >>> tiles = {name: Units(scale=(scale, scale)) for name, scale in zip("abcd", (0.500, 0.501, 0.502, 0.8))}

@@ -1,5 +1,7 @@
 """Maps of one tile, in the file's own coordinates, north up, with a scale bar beneath."""
 
+from __future__ import annotations  # or `help` would fail on names that are imported only for typing
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -23,7 +25,7 @@ _UNDER_TICKS = 0.27  # inches
 _ASPECTS = (0.3, 1.5)  # a panel's least and greatest height over width
 
 
-def value_maps(view: "TopView", rasters: Mapping[str, np.ndarray]) -> Figure:
+def value_maps(view: TopView, rasters: Mapping[str, np.ndarray]) -> Figure:
     """One map for each of `rasters`, by its title, with its own colour bar. Grey is where there is no value."""
     figure, grid = _map_panels(view, list(rasters), columns=2)
     for axes, raster in zip(grid, rasters.values(), strict=True):
@@ -34,7 +36,7 @@ def value_maps(view: "TopView", rasters: Mapping[str, np.ndarray]) -> Figure:
     return figure
 
 
-def feature_maps(view: "TopView", features: np.ndarray, names: Sequence[str]) -> Figure:
+def feature_maps(view: TopView, features: np.ndarray, names: Sequence[str]) -> Figure:
     """A small map of each column of `features`, (points, len(names)), on one scale from 0 to 1."""
     figure, grid = _map_panels(view, names, columns=4, coordinates=False)
     for axes, column in zip(grid, features.T, strict=True):
@@ -44,13 +46,13 @@ def feature_maps(view: "TopView", features: np.ndarray, names: Sequence[str]) ->
     return figure
 
 
-def class_maps(view: "TopView", labels: Mapping[str, np.ndarray]) -> Figure:
+def class_maps(view: TopView, labels: Mapping[str, np.ndarray]) -> Figure:
     """One map for each array of LAS classes in `labels`, by its title."""
     rasters = {title: view.of(merged(classes)) for title, classes in labels.items()}
     return _coloured_maps(view, rasters, CLASS_RGB, class_key(*labels.values()))
 
 
-def error_maps(view: "TopView", reference: np.ndarray, labels: Mapping[str, np.ndarray]) -> Figure:
+def error_maps(view: TopView, reference: np.ndarray, labels: Mapping[str, np.ndarray]) -> Figure:
     """For each of `labels`, the points that differ from `reference`, in the colour of what they were taken for."""
     truth, unscored, right = merged(reference), 0, len(CLASS_RGB)
     rasters = {}
@@ -61,9 +63,7 @@ def error_maps(view: "TopView", reference: np.ndarray, labels: Mapping[str, np.n
     return _coloured_maps(view, rasters, np.vstack([CLASS_RGB, to_rgb(_PLAIN)]), key)
 
 
-def _coloured_maps(
-    view: "TopView", codes: Mapping[str, np.ndarray], palette: np.ndarray, key: dict[str, str]
-) -> Figure:
+def _coloured_maps(view: TopView, codes: Mapping[str, np.ndarray], palette: np.ndarray, key: dict[str, str]) -> Figure:
     figure, grid = _map_panels(view, list(codes), columns=3 if len(codes) in (3, 5, 6) else 2)
     colours = ListedColormap(palette)
     for axes, raster in zip(grid, codes.values(), strict=True):
@@ -73,7 +73,7 @@ def _coloured_maps(
 
 
 def _map_panels(
-    view: "TopView", titles: Sequence[str], columns: int, coordinates: bool = True
+    view: TopView, titles: Sequence[str], columns: int, coordinates: bool = True
 ) -> tuple[Figure, list[Axes]]:
     """Panels of one extent. Only the first has coordinates, and only the last a scale bar."""
     west, east, south, north = view.extent

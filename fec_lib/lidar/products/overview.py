@@ -50,7 +50,7 @@ class Overview:
     inside: np.ndarray
     water: np.ndarray
 
-    def on(self, part: Grid) -> "Overview":
+    def on(self, part: Grid) -> Overview:
         """The same on a part of the grid, which may reach beyond it."""
         cut = self.grid.cut
         return Overview(part, cut(self.terrain, part), cut(self.inside, part, False), cut(self.water, part, np.nan))

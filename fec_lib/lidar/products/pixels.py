@@ -32,7 +32,7 @@ class Grid:
     shape: tuple[int, int]
 
     @staticmethod
-    def covering(bounds: np.ndarray, pixel: float, limit: float = MAX_PIXELS) -> "Grid":
+    def covering(bounds: np.ndarray, pixel: float, limit: float = MAX_PIXELS) -> Grid:
         """The grid over [[west, south], [east, north]] whose lines are multiples of `pixel`."""
         (left, bottom), (right, top) = bounds
         west, north = float(np.floor(left / pixel + _ROUNDING) * pixel), float(np.ceil(top / pixel - _ROUNDING) * pixel)
@@ -72,29 +72,29 @@ class Grid:
         """The x and y of pixels."""
         return self.west + (columns + 0.5) * self.pixel, self.north - (rows + 0.5) * self.pixel
 
-    def part(self, row: int, column: int, shape: tuple[int, int]) -> "Grid":
+    def part(self, row: int, column: int, shape: tuple[int, int]) -> Grid:
         """The pixels from (`row`, `column`) on, which may lie outside."""
         return Grid(self.west + column * self.pixel, self.north - row * self.pixel, self.pixel, shape)
 
-    def padded(self, margin: int) -> "Grid":
+    def padded(self, margin: int) -> Grid:
         """With `margin` more pixels on every side."""
         return self.part(-margin, -margin, (self.shape[0] + 2 * margin, self.shape[1] + 2 * margin))
 
-    def coarser(self, factor: int) -> "Grid":
+    def coarser(self, factor: int) -> Grid:
         """The grid whose pixels join `factor` x `factor` of these."""
         rows, columns = (-(-length // factor) for length in self.shape)
         return Grid(self.west, self.north, self.pixel * factor, (rows, columns))
 
-    def corner_of(self, part: "Grid") -> tuple[int, int]:
+    def corner_of(self, part: Grid) -> tuple[int, int]:
         """The row and column at which `part` starts."""
         return round((self.north - part.north) / self.pixel), round((part.west - self.west) / self.pixel)
 
-    def window(self, part: "Grid") -> tuple[slice, slice]:
+    def window(self, part: Grid) -> tuple[slice, slice]:
         """Where a `part` that lies inside is found in a raster."""
         row, column = self.corner_of(part)
         return np.s_[row : row + part.shape[0], column : column + part.shape[1]]
 
-    def cut(self, raster: np.ndarray, part: "Grid", outside: float | None = None) -> np.ndarray:
+    def cut(self, raster: np.ndarray, part: Grid, outside: float | None = None) -> np.ndarray:
         """The values of `raster` on `part`. Beyond the grid they are `outside`, or else those of its edge."""
         row, column = self.corner_of(part)
         rows, columns = row + np.arange(part.shape[0]), column + np.arange(part.shape[1])
@@ -104,7 +104,7 @@ class Grid:
             values[rows != nearest_rows] = values[:, columns != nearest_columns] = outside
         return values
 
-    def blocks(self, side: int, boxes: Iterable[np.ndarray]) -> list["Grid"]:
+    def blocks(self, side: int, boxes: Iterable[np.ndarray]) -> list[Grid]:
         """The grid in squares of `side` pixels, row by row: those that touch any of `boxes`, which are bounds."""
         height, width = self.shape
         corners: set[tuple[int, int]] = set()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from fec_lib.lidar.features.grid import AROUND, cell_keys, number
 from fec_lib.lidar.io.tile import Tile
 from fec_lib.lidar.products.pixels import Grid
 from fec_lib.parallel import spread
-
-Result = TypeVar("Result")
 
 # Lengths are metres. `height` is above the ground, `label` is our class and `given` the input's.
 POINT = np.dtype(
@@ -128,7 +126,7 @@ class SurveyPoints:
         """Metres between pulses at the typical place."""
         return DENSITY_CELL / float(np.sqrt(np.quantile(self._pulses()[1], _TYPICAL)))
 
-    def by_density(self) -> list["SurveyPoints"]:
+    def by_density(self) -> list[SurveyPoints]:
         """The survey in parts, if some of it is much more sparsely scanned than the rest and needs its own sizes."""
         cells, counts = self._pulses()
         densest_around = counts.copy()  # so that the rims of lakes and of the survey do not seem sparse
@@ -149,7 +147,7 @@ class SurveyPoints:
         wanted = slice(None) if self.only is None else np.isin(cells, self.only)
         return cells[wanted], np.bincount(cell_of, counts)[wanted]
 
-    def near(self, grid: Grid) -> "SurveyPoints":
+    def near(self, grid: Grid) -> SurveyPoints:
         """The tiles that may have points on `grid`."""
         low, high = grid.bounds
         overlaps = ((self._boxes[:, 0] <= high) & (self._boxes[:, 1] >= low)).all(axis=1)
@@ -186,7 +184,9 @@ class SurveyPoints:
     def _boxes(self) -> np.ndarray:
         return np.array([tile.bounds for tile in self.tiles]).reshape(-1, 2, 2)
 
-    def each(self, work: Callable[..., Result], grids: Sequence[Grid], *more: Iterable[Any]) -> Iterator[Result]:
+    def each[Result](
+        self, work: Callable[..., Result], grids: Sequence[Grid], *more: Iterable[Any]
+    ) -> Iterator[Result]:
         """Like `map(work, points on each grid, grids, *more)`, on every core or on the cluster."""
         jobs = zip(map(self.near, grids), grids, *more, strict=True)
         while batch := list(islice(jobs, _BLOCKS_IN_FLIGHT)):
@@ -199,6 +199,6 @@ def enclosing(bounds: Sequence[np.ndarray]) -> np.ndarray:
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
-def _work_on(work: Callable[..., Result], job: tuple[Any, ...]) -> Result:
+def _work_on[Result](work: Callable[..., Result], job: tuple[Any, ...]) -> Result:
     survey, grid, *more = job
     return work(survey.on(grid), grid, *more)

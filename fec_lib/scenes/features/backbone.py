@@ -1,5 +1,7 @@
 """The alternative to HOG cells: a grid of tokens from a pretrained model, or from the user's own function."""
 
+from __future__ import annotations  # or `help` would fail on names that are imported only for typing
+
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -118,7 +120,7 @@ def _without_photo(recipe: SceneRecipe, photo: Photo) -> Tokens:
     return photo_tokens(photo, recipe)._replace(photo="")
 
 
-def _with_inner_layers(output: "Output") -> np.ndarray:
+def _with_inner_layers(output: Output) -> np.ndarray:
     """The last layer says what a photo shows. The layers before it cost nothing, and say more about its texture."""
     pieces = [_unit(output.overall), _unit(output.grid.mean((0, 1)))]
     if deeper := output.layer_means[len(output.layer_means) // 3 : -1]:
@@ -137,7 +139,7 @@ def _from_function(function: Callable, photo: Photo) -> np.ndarray:
     wanted = "the features function must return a [rows, columns, dimensions] array of finite numbers"
     try:
         grid = np.array(result, np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{wanted}, not a {type(result).__name__}") from None
     if grid.ndim != 3 or not grid.size:
         raise InputError(f"{wanted}, not {'None' if result is None else f'one of shape {grid.shape}'}")
@@ -158,7 +160,7 @@ def _check_config(name: str, folder: Path) -> None:
 
 
 @lru_cache(2)  # Each holds a model's weights.
-def _network(name: str, revision: str, tokens_across: int, eight_bit: bool) -> "Network":
+def _network(name: str, revision: str, tokens_across: int, eight_bit: bool) -> Network:
     checkpoint = _checkpoint(name, revision)  # First, since it explains a missing extra.
     from fec_lib.scenes.features.network import Network
 

@@ -86,19 +86,19 @@ class Packed:
     steps: np.ndarray
 
     @classmethod
-    def of(cls, matrix: np.ndarray, unit: bool = False) -> "Packed":
+    def of(cls, matrix: np.ndarray, unit: bool = False) -> Packed:
         """The rows of a float matrix, scaled to unit length if asked."""
         values = np.zeros((len(matrix), matrix.shape[1] + matrix.shape[1] % 2), np.int16)
         lengths = _quantise(np.ascontiguousarray(matrix, np.float32), values)
         return cls(values, (np.ones_like(lengths) if unit else lengths) / np.float32(FULL_LENGTH))
 
     @classmethod
-    def joined(cls, pieces: Sequence["Packed"]) -> "Packed":
+    def joined(cls, pieces: Sequence[Packed]) -> Packed:
         """The rows of all the pieces, one piece after another."""
         return cls(np.concatenate([rows.values for rows in pieces]), np.concatenate([rows.steps for rows in pieces]))
 
     @classmethod
-    def side_by_side(cls, pieces: Sequence["Packed"]) -> "Packed":
+    def side_by_side(cls, pieces: Sequence[Packed]) -> Packed:
         """Pieces that share their steps, joined row by row and scaled to unit length."""
         values = np.hstack([piece.values for piece in pieces])
         return cls(values, _squared_lengths(values).clip(1) ** -0.5)
@@ -106,7 +106,7 @@ class Packed:
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __getitem__(self, index: Any) -> "Packed":
+    def __getitem__(self, index: Any) -> Packed:
         return Packed(self.values[index], self.steps[index])
 
     @property
@@ -131,12 +131,12 @@ class Packed:
         members, vectors = np.ascontiguousarray(members, np.intp), np.ascontiguousarray(vectors, np.float32)
         return _dot_members(self.values, self.steps, members, vectors)
 
-    def centred(self) -> "Packed":
+    def centred(self) -> Packed:
         """Each row less its own mean. One step is left over, so that a constant row still has a direction."""
         shifts = np.rint(self.values.mean(1, dtype=np.float32)).astype(np.int16) - 1
         return Packed(self.values - shifts[:, None], self.steps)
 
-    def dot(self, others: "Vectors", n_even: int | None = None) -> np.ndarray:
+    def dot(self, others: Vectors, n_even: int | None = None) -> np.ndarray:
         """float32 [rows, others] of dot products.
 
         With `n_even`, a row's mirror image is the row with every later dimension negated, and the better of the two
@@ -150,7 +150,7 @@ class Packed:
         """float32 [left, rows]: the transpose of `dot`, laid out for searching along the rows."""
         return Packed.of(left).dot(self)
 
-    def best_per_group(self, others: "Vectors", group: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
+    def best_per_group(self, others: Vectors, group: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
         """The largest `product + offsets[row]` in each group of rows, and the row that gave it: both [groups, others].
 
         `group` numbers each row's group from 0.
@@ -158,19 +158,19 @@ class Packed:
         return self._reduced(_LOCATE, others, group, group.max() + 1, offsets)
 
     def count_per_group(
-        self, others: "Vectors", group: np.ndarray | int, n_groups: int, offsets: np.ndarray, floors: np.ndarray
+        self, others: Vectors, group: np.ndarray | int, n_groups: int, offsets: np.ndarray, floors: np.ndarray
     ) -> np.ndarray:
         """[groups, others]: for how many of a group's rows `product + offsets[row]` reaches the other's floor."""
         return self._reduced(_COUNT, others, group, n_groups, offsets, floors)[1]
 
-    def max_per_group(self, others: "Vectors", group: np.ndarray, n_groups: int, n_even: int | None) -> np.ndarray:
+    def max_per_group(self, others: Vectors, group: np.ndarray, n_groups: int, n_even: int | None) -> np.ndarray:
         """[groups, others]: each group's largest product, or the lowest float for an empty group."""
         return self._reduced(_MAX, others, group, n_groups, n_even=n_even)[0]
 
     def _reduced(
         self,
         job: int,
-        others: "Vectors",
+        others: Vectors,
         group: np.ndarray | int,
         n_groups: int,
         offsets: np.ndarray | float = 0,
@@ -184,7 +184,7 @@ class Packed:
         _reduce(*self._operands(others, n_even), job, group, offsets, floors, best, tally)
         return best, tally
 
-    def _operands(self, others: "Vectors", n_even: int | None) -> tuple[Any, ...]:
+    def _operands(self, others: Vectors, n_even: int | None) -> tuple[Any, ...]:
         others = others if isinstance(others, Packed) else Packed.of(others)
         n_even = self.width if n_even is None else n_even
         if self.width != others.width or not 0 <= n_even <= self.width:  # the compiled loop checks no bounds

@@ -98,7 +98,7 @@ def _has_int8() -> bool:
     weight, rows = torch.ones(16, 32), torch.arange(64.0).reshape(2, 32)
     try:
         return torch.allclose(_in_8_bits(weight, torch.zeros(16))(rows), rows.sum(1, keepdim=True), rtol=0.01)
-    except (AttributeError, RuntimeError):
+    except AttributeError, RuntimeError:
         return False
 
 

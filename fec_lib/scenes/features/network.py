@@ -97,7 +97,7 @@ class Network:
             token_pixels = round(_USUAL_SIDE / len(self._run(_noise(_USUAL_SIDE)).grid))
             side = tokens_across * min(token_pixels, _MOST_TOKEN_PIXELS)
             grid = self._run(_noise(side)).grid
-        except (ValueError, RuntimeError):
+        except ValueError, RuntimeError:
             side = own_side if isinstance(own_side, int) else own_side[0]
             grid = self._run(_noise(side)).grid
         if not np.allclose(grid, self._run(_noise(side)).grid, atol=0.01 * np.abs(grid).max()):

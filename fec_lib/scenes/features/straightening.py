@@ -43,7 +43,7 @@ class Turn:
     size: tuple[int, int]
 
     @classmethod
-    def levelling(cls, pixels: np.ndarray) -> "Turn":
+    def levelling(cls, pixels: np.ndarray) -> Turn:
         """The turn after which the strongest edges of these RGB or grey pixels are level."""
         height, width = pixels.shape[:2]
         angle = _edge_angle(_small_gray(pixels))

@@ -122,7 +122,7 @@ def _decoding(name: str) -> Iterator[None]:
     try:
         with wider_limits():
             yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Decoders raise almost anything on a damaged file.
         raise UnreadablePhoto(name, _cause(name, error)) from error

@@ -53,7 +53,7 @@ class Summary:
         return asdict(self)
 
     @staticmethod
-    def read(out: Path) -> "Summary":
+    def read(out: Path) -> Summary:
         """The summary of the map in the folder `out`."""
         try:
             return Summary(**read_json(out / SUMMARY))

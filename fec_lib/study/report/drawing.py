@@ -4,7 +4,9 @@ matplotlib uses one core, and laying a chart out and saving it twice takes longe
 this on for the study's own notebooks. In JupyterLab a figure is drawn at once, since somebody is waiting for it.
 """
 
+import copyreg
 import gc
+import itertools
 import pickle
 import subprocess
 import sys
@@ -23,6 +25,8 @@ class Drawer:
     """The second process. It ends when this one does, as its input is then closed."""
 
     def __init__(self) -> None:
+        # An axis of categories holds a counter, which Python does not pickle by itself.
+        copyreg.pickle(itertools.count, lambda counter: (itertools.count, (next(counter),)))
         command = [sys.executable, "-P", "-m", __name__]  # -P, as the folder may hold a file named like a package
         self._process: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._courier = ThreadPoolExecutor(1)
@@ -44,7 +48,7 @@ class Drawer:
             self._process.stdin.write(job)
             self._process.stdin.flush()
             answer = pickle.load(self._process.stdout)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise FecError("the process that draws the figures died, perhaps for lack of memory") from None
         if isinstance(answer, Exception):
             raise answer

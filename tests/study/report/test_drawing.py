@@ -18,7 +18,7 @@ def drawer():
 
 def chart(title):
     figure = Figure(layout="constrained")
-    figure.add_subplot(title=title, yscale="log").plot([1, 30, 200])
+    figure.add_subplot(title=title, yscale="log").plot(["few", "some", "many"], [1, 30, 200])
     return partial(figure_files, figure, photos=False, stamp="Synthetic")
 
 
