@@ -1,6 +1,7 @@
 """Measurements behind the paper's claims, other than a recipe's accuracy."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from itertools import compress
@@ -176,7 +177,9 @@ def tree_search(dataset: Dataset, recipe: SceneRecipe, seed: int, memo: Memo) ->
     def compute() -> pd.DataFrame:
         draws = [np.random.default_rng([seed, repeat]) for repeat in range(_TREE_REPEATS)]
         samples = [trial.patches.vectors(rng.permutation(len(trial.patches))[:_TREE_PATCHES]) for rng in draws]
-        return pd.DataFrame(spread(partial(_distances_computed, recipe.neighbours), samples))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Function (get|reset)_n_calls")  # Nothing else counts them as quickly.
+            return pd.DataFrame(spread(partial(_distances_computed, recipe.neighbours), samples))
 
     trial = Trial(dataset, recipe, seed, memo)
     return trial.step("tree_search", "patches", compute, recipe.neighbours)
