@@ -48,7 +48,7 @@ def find_checkpoint(name: str, revision: str = "", check_config: Callable[[Path]
     'ed25f3a31f01632728cabb09d1542f84ab7b0056'
     """
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own fails on an unknown user)
-    is_folder = name not in ALIASES and bool(name) and os.path.isdir(folder)  # noqa: PTH112 (or on a long name)
+    is_folder = name not in ALIASES and bool(name) and folder.is_dir()
     is_hub_name = name in ALIASES or (name.count("/") == 1 and name[0].isalnum() and not folder.is_file())
     if not (is_folder or is_hub_name):
         raise InputError(f"{_FEATURES}, not {name!r}")

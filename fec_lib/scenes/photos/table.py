@@ -137,7 +137,7 @@ def _path(name: str, folder: Path) -> Path | None:
     with_slashes = name.replace("\\", "/")
     for spelling in (name, *(unicodedata.normalize(form, with_slashes) for form in ("NFC", "NFD"))):
         path = folder / os.path.expanduser(spelling)  # noqa: PTH111 (Path's own fails on a name such as ~draft.jpg)
-        if os.path.isfile(path):  # noqa: PTH113 (Path's own fails on a name that is too long)
+        if path.is_file():
             return path
     return None
 

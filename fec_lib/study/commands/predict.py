@@ -68,7 +68,7 @@ def predict(model_file: Path, given: Sequence[Path], explain: Path | None = None
 def _photos_meant(path: Path) -> list[Path]:
     """A file itself, the photos below a folder, or the photos that match a wildcard, which Windows leaves to us."""
     path = Path(os.path.expanduser(path))  # noqa: PTH111 (a file may be called "~x.jpg", on which Path's would raise)
-    if os.path.isdir(path):  # noqa: PTH112 (a pattern need not be a valid name)
+    if path.is_dir():
         photos, fault = photos_below(path), "no photos in this folder"
     elif os.path.lexists(path) or glob.escape(str(path)) == str(path):
         return [path]
